@@ -53,7 +53,8 @@ async def soak(minutes: float, logs: Path) -> list[str]:
     print("| Median |", " | ".join(ends), "|\n" + "|---" * (_PARTS + 1) + "|")
     for name, samples in series.items():
         print(f"| {name} |", " | ".join(f"{level:.1f}" for level in levels(samples)), "|")
-    acts = Counter(deed.act for deed in rig.witness.deeds)
+    acts: Counter[str] = Counter(deed.act for deed in rig.witness.deeds)
+    acts["review"] = sum(record.kind == "review" for record in rig.tap.trail)
     print("Seen:", ", ".join(f"{act} {count}" for act, count in acts.items()))
     growing = (f"{name} keeps growing" for name, each in series.items() if keeps_growing(each))
     return [*growing, *rig.violations()]

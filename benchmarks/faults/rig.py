@@ -49,6 +49,7 @@ _EAGER = {
     "PLANNING__EVICT": "true",
     "PLANNING__MAX_MOVES_PER_HOUR": "100000",
     "PLANNING__COMMAND_TTL": "30s",
+    "PLANNING__REVIEW_AFTER": "1m",
     "MOVING__READY_TIMEOUT": "8s",
     "MOVING__BACKOFF": "1s",
     "MOVING__PAUSE": "2s",

@@ -68,7 +68,8 @@ async def _keep_running(lab: Lab, given: Settings, dashboard: Dashboard) -> None
     await scenarios.stage(lab, "shop", scenarios.SCENARIOS["large"])
     await scenarios.stage_tenant(lab, "tenant")
     bus, settings = MemoryBus(), _quickened(given)
-    planning = settings.planning.model_copy(update={"rest": _WANDERING, "max_moves_per_hour": 1000})
+    brisk = {"rest": _WANDERING, "review_after": _WANDERING, "max_moves_per_hour": 1000}
+    planning = settings.planning.model_copy(update=brisk)
     settings = settings.model_copy(update={"planning": planning, "enable": ("quota", "cronhpa")})
     async with _shown(bus, dashboard), asyncio.TaskGroup() as tasks:
         tasks.create_task(rebalancer.run(str(lab.kubeconfig), None, settings, bus=bus))

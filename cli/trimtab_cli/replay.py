@@ -182,7 +182,7 @@ class _Services:
                 done = AuditRecord(
                     at=now, kind="outcome", move=planned.move.id, result="moved", reason=""
                 )
-                self._memories[pool].ledger.record(done)
+                self._memories[pool].ledger.record(done, self._settings)
                 self._pacing = self._pacing.after_start(now)
 
 

@@ -217,7 +217,7 @@ class AuditRecord(Message):
     )
     stopped: str | None = Field(default=None, description="In a status: why no move can start.")
     forecast_gain: float | None = Field(default=None, description="In a review of a move.")
-    real_gain: float | None = Field(default=None, description="Its mean over the next hour.")
+    real_gain: float | None = Field(default=None, description="Its mean until the review.")
 
     @computed_field(description="The same for each delivery of this record.")  # type: ignore[prop-decorator]
     @property

@@ -239,6 +239,7 @@ class Planning(Section):
     max_in_flight: int = Field(default=10, ge=1)
     max_moves_per_hour: int | None = Field(default=None, ge=0)
     command_ttl: PositiveDuration = timedelta(minutes=5)
+    review_after: PositiveDuration = timedelta(hours=1)
     windows: Windows = ()
     time_zone: Zone = "UTC"
     ingredients: Ingredients = Ingredients()

@@ -50,6 +50,16 @@ async def test_without_apply_nothing_is_written_and_each_proposal_is_audited_onc
     assert all(step in debug for step in ("hot above 1.25", "Node n1: hot, score", "Candidate"))
 
 
+async def test_a_move_is_reviewed_with_its_real_gain(scene):
+    await scene.app("web", ["n1"] * 4, cpu="2")
+    scene.configure(planning={"review_after": "6s"})
+    rebalancer = await scene.start("run", "--apply")
+    moves = await rebalancer.logs(2, result="moved")
+    reviews = await rebalancer.logs(2, kind="review")
+    assert {review["move"] for review in reviews} == {move["move"] for move in moves}
+    assert all(review["real_gain"] > 0 for review in reviews)
+
+
 async def test_a_workload_that_the_hpa_has_just_scaled_is_left_alone(scene):
     await scene.heat("n1", "5")
     first, *_ = await scene.app("web", ["n1"], cpu="2", pod=asking(cpu="2"))

@@ -14,7 +14,7 @@ from trimtab.settings import Ingredients, Settings
 from trimtab.store import restore
 from trimtab_cli.replay import replay
 from trimtab_planner import history as history_module
-from trimtab_planner.feedback import TRIAL, Feedback, Trial
+from trimtab_planner.feedback import Feedback, Trial
 from trimtab_planner.history import HOUR, WEEK, History, StoredHistory, workload_name
 from trimtab_planner.objective import Objective
 from trimtab_planner.outlook import Outlook
@@ -22,6 +22,7 @@ from trimtab_planner.usage import PodLoad
 from trimtab_scorer.ahp import adapted, pressure_after
 
 STEP = timedelta(minutes=5)
+TRIAL = timedelta(hours=1)
 PINNED = {"trimtab.io/move": "false"}
 
 

@@ -242,7 +242,8 @@ class Cycles:
             if result == "moved":
                 self.world.carry_out({"pod": move.pod_key, "to": move.target})
             fields = {"move": move.id, "result": result, "target": move.target}
-            self.ledger.record(AuditRecord(at=self.now, kind="outcome", reason="", **fields))
+            outcome = AuditRecord(at=self.now, kind="outcome", reason="", **fields)
+            self.ledger.record(outcome, self.settings)
 
 
 @pytest.fixture
@@ -263,6 +264,18 @@ def test_moves_are_booked_until_the_smoothed_metrics_show_them(cycles):
     assert later[0].scores[0].state == "hot"  # the metrics lag
     assert [plan.moves for plan in later] == [[]] * 40
     assert cycles.ledger.bookings == {}
+
+
+@pytest.mark.parametrize(("planning", "minutes"), [({}, 60), ({"review_after": "10m"}, 10)])
+def test_a_move_is_held_until_its_review_and_no_longer(cycles, planning, minutes):
+    cycles.settings = Settings(apply=True, scoring={"confirm": 1}, planning=planning)
+    first = cycles.plan()
+    cycles.end(first, "moved")
+    for _ in range(minutes - 1):
+        cycles.plan()
+    assert cycles.ledger.feedback.trials.keys() == {planned.move.id for planned in first.moves}
+    cycles.plan()
+    assert cycles.ledger.feedback.trials == {}
 
 
 def test_a_refused_or_lost_command_is_planned_again(cycles):

@@ -12,7 +12,7 @@ from trimtab.messages import AuditRecord, Message, NodeScore
 from trimtab.reminders import REFRESH
 
 _MOST_SHOWN, _MOST_POINTS = 200, 1440
-# A review comes an hour after its move, when newer ones may have crowded that out.
+# A review comes long after its move, when newer ones may have crowded that out.
 _MOST_UNREVIEWED, _MOST_REVIEWED = 200, 100
 _MOST_POLICY_ENTRIES = 20_000
 _FORGOTTEN = timedelta(hours=1)  # a pool that has sent nothing for this long has gone

@@ -9,14 +9,13 @@ from pydantic import AwareDatetime, BaseModel
 from trimtab.clock import stamp
 from trimtab.pacing import Backoff
 
-TRIAL = timedelta(hours=1)
 _FIRST_BACKOFF = timedelta(hours=4)
 _MOST_REMEMBERED = 1000
 
 
 @dataclass(slots=True)
 class Trial:
-    """A finished move, watched for a while. An hour's worth are held, so each is kept small."""
+    """A finished move, watched until its review. Thousands may be held, so each is small."""
 
     move: str  # its id
     pod: str

@@ -13,7 +13,7 @@ from trimtab.messages import AuditRecord, PodUsage
 from trimtab.moves import Move
 from trimtab.pacing import Backoff
 from trimtab.settings import Settings
-from trimtab_planner.feedback import TRIAL, Feedback, Trial
+from trimtab_planner.feedback import Feedback, Trial
 
 _NEGLIGIBLE = 0.05
 _SOON = timedelta(minutes=30)  # a target that goes within this time went because of us
@@ -28,7 +28,7 @@ class Booking(BaseModel):
     workload: str = ""  # as the history names it
     forecast: float = 0  # of its gain
 
-    def trial(self, begins_at: datetime) -> Trial:
+    def trial(self, ends_at: datetime) -> Trial:
         move = self.move
         return Trial(
             move=move.id,
@@ -38,7 +38,7 @@ class Booking(BaseModel):
             workload=move.workload.key,
             history=self.workload,
             forecast=self.forecast,
-            ends_at=begins_at + TRIAL,
+            ends_at=ends_at,
         )
 
     def unseen(self, since: datetime, settings: Settings) -> float:
@@ -59,7 +59,7 @@ class Ledger(BaseModel):
     backoff: Backoff | None = None
     feedback: Feedback = Field(default_factory=Feedback)
 
-    def record(self, outcome: AuditRecord) -> None:
+    def record(self, outcome: AuditRecord, settings: Settings) -> None:
         booking = self.bookings.get(outcome.move or "")
         if booking is None or booking.done_at or outcome.at < booking.ordered_at:
             return
@@ -69,7 +69,7 @@ class Ledger(BaseModel):
                 update={"target": outcome.target or booking.move.target}
             )
             self._finish(booking, outcome.at)
-            trial = booking.trial(outcome.at)
+            trial = booking.trial(outcome.at + settings.planning.review_after)
             self.feedback.trials[trial.move] = trial
         else:
             del self.bookings[booking.move.id]

@@ -48,7 +48,7 @@ class Planner:
             async with self._one_at_a_time:
                 ledger = (await self._memory(record.pool)).ledger
                 if record.move in ledger.bookings:
-                    ledger.record(record)
+                    ledger.record(record, self._settings)
                     await self._store.save(f"ledger/{record.pool}", ledger)
 
     async def on_cycle(self, usage: list[NodeUsage], scores: list[NodeScore]) -> None:
