@@ -278,6 +278,21 @@ def test_a_move_is_held_until_its_review_and_no_longer(cycles, planning, minutes
     assert cycles.ledger.feedback.trials == {}
 
 
+def test_a_move_is_reviewed_though_its_outcome_comes_late_and_again(cycles):
+    first = cycles.plan()
+    for pod in cycles.world.of_kind("Pod"):
+        pod["metadata"]["uid"] += "-replaced"
+    cycles.plan()
+    cycles.end(first, "moved")
+    due = cycles.now + timedelta(hours=1)
+    cycles.plan()
+    cycles.end(first, "moved")
+    cycles.end(first, "refused")  # a repeat of the command finds the pod gone
+    trials = cycles.ledger.feedback.trials
+    assert [trials[planned.move.id].ends_at for planned in first.moves] == [due] * len(first.moves)
+    assert len(cycles.ledger.bookings) == len(first.moves)
+
+
 def test_a_refused_or_lost_command_is_planned_again(cycles):
     first = cycles.plan()
     cycles.end(first, "refused")

@@ -61,17 +61,18 @@ class Ledger(BaseModel):
 
     def record(self, outcome: AuditRecord, settings: Settings) -> None:
         booking = self.bookings.get(outcome.move or "")
-        if booking is None or booking.done_at or outcome.at < booking.ordered_at:
+        if booking is None or outcome.at < booking.ordered_at:
             return
         if outcome.result == "moved":
             # An evicted pod may have landed elsewhere than planned.
             booking.move = booking.move.model_copy(
                 update={"target": outcome.target or booking.move.target}
             )
-            self._finish(booking, outcome.at)
+            if booking.done_at is None:  # a cycle may have seen the pod go already
+                self._finish(booking, outcome.at)
             trial = booking.trial(outcome.at + settings.planning.review_after)
-            self.feedback.trials[trial.move] = trial
-        else:
+            self.feedback.trials.setdefault(trial.move, trial)
+        elif booking.done_at is None:
             del self.bookings[booking.move.id]
 
     def review(self, cluster: Cluster, settings: Settings, now: datetime) -> None:
