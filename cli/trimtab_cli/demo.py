@@ -14,7 +14,7 @@ from trimtab.config import settings_from
 from trimtab.errors import TrimtabError
 from trimtab.messages import AuditRecord, NodeScore
 from trimtab.serving import serving
-from trimtab.settings import Endpoint, Settings
+from trimtab.settings import OPTIONAL_SERVICES, Endpoint, Settings
 from trimtab_cli import rebalancer, scenes
 from trimtab_cli.experiment import Result, experiment
 from trimtab_cli.screen import terminal
@@ -34,7 +34,8 @@ async def demonstrate(
     console.print("Starting etcd, kube-apiserver, kube-controller-manager and kube-scheduler.")
     console.print("They are real, on loopback. Only the nodes are simulated.", style="dim")
     results: list[Result | scenes.Result] = []
-    dashboard, where = Dashboard(LOOPBACK), Endpoint(port=settings.dashboard.port or 0)
+    dashboard = Dashboard(LOOPBACK, review_after=_WANDERING)
+    where = Endpoint(port=settings.dashboard.port or 0)
     async with (
         serving(dashboard.routes(), where, "dashboard", "the dashboard") as port,
         start_lab() as lab,
@@ -59,8 +60,8 @@ async def demonstrate(
             console.print(
                 f"\nStill running, with a hot spot that wanders. Ctrl-C ends it.\n{address}"
             )
-            variables = f"KUBECONFIG={lab.kubeconfig} TRIMTAB_PLANNING__MIN_POD_AGE=0s"
-            console.print(f"export {variables}", soft_wrap=True)
+            waits = f"TRIMTAB_PLANNING__MIN_POD_AGE=0s TRIMTAB_PLANNING__REST={_WANDERING.seconds}s"
+            console.print(f"export KUBECONFIG={lab.kubeconfig} {waits}", soft_wrap=True)
             await _keep_running(lab, settings, dashboard)
 
 
@@ -70,7 +71,7 @@ async def _keep_running(lab: Lab, given: Settings, dashboard: Dashboard) -> None
     bus, settings = MemoryBus(), _quickened(given)
     brisk = {"rest": _WANDERING, "review_after": _WANDERING, "max_moves_per_hour": 1000}
     planning = settings.planning.model_copy(update=brisk)
-    settings = settings.model_copy(update={"planning": planning, "enable": ("quota", "cronhpa")})
+    settings = settings.model_copy(update={"planning": planning, "enable": OPTIONAL_SERVICES})
     async with _shown(bus, dashboard), asyncio.TaskGroup() as tasks:
         tasks.create_task(rebalancer.run(str(lab.kubeconfig), None, settings, bus=bus))
         await scenarios.wander(lab, _WANDERING.total_seconds())

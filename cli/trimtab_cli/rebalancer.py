@@ -59,7 +59,7 @@ async def run(
         await stack.enter_async_context(serving_probes(settings.http))
         onlooker = None
         if roster.dashboard:
-            dashboard = Dashboard(settings.dashboard.host)
+            dashboard = Dashboard(settings.dashboard.host, settings.planning.review_after)
             await stack.enter_async_context(
                 serving(dashboard.routes(), settings.dashboard, "dashboard", "the dashboard")
             )

@@ -94,7 +94,7 @@ async def stage_tenant(lab: Lab, namespace: str) -> None:
     )
     await lab.create(
         manifests.resource_quota(namespace, "compute", {"requests.cpu": "12", "pods": "40"}),
-        manifests.dynamic_quota("tenants", namespaces=[namespace], shrinkDelay="30s"),
+        manifests.dynamic_quota("demo", namespaces=[namespace], shrinkDelay="30s"),
         manifests.deployment(namespace, "reports", cpu="10m", memory="16Mi"),
         manifests.scheduled_by(
             "trimtab", manifests.deployment(namespace, "feed", 2, cpu="10m", memory="16Mi"), "10M"

@@ -41,7 +41,7 @@ class Page:
 
 @pytest.fixture
 async def page(browser):  # noqa: F811
-    dashboard = Dashboard(LOOPBACK)
+    dashboard = Dashboard(LOOPBACK, review_after=timedelta(hours=1))
     async with serving(dashboard.routes(), Endpoint(port=0), "dashboard", "it") as port:
         url = f"http://{LOOPBACK}:{port}/"
         await asyncio.to_thread(browser.get, url)

@@ -9,7 +9,7 @@ from trimtab_dashboard.picture import Picture
 
 
 def picture_of(*messages, **later):
-    picture = Picture()
+    picture = Picture(review_after=timedelta(hours=1))
     for message in messages:
         picture.see(message, clock.now())
     return picture.as_json(clock.now() + timedelta(**later))
@@ -19,6 +19,14 @@ def test_a_real_gain_shows_though_its_move_was_crowded_out():
     moves = [record("outcome", "replaced", result="moved", move=f"m{n}") for n in range(400)]
     shown = picture_of(*moves, record("review", "it gained 90%", move="m0"))["moves"]
     assert (len(shown), shown[0]["stage"], shown[0]["gain"]) == (201, "moved", "it gained 90%")
+
+
+def test_a_gain_is_awaited_until_its_review_is_overdue():
+    order = record("command", "eases cpu", move="m")
+    end = record("outcome", "replaced", result="moved", move="m")
+    gains = [picture_of(order, end, hours=hours)["moves"][0]["gain"] for hours in (1, 3)]
+    assert gains == ["being measured", "not measured"]
+    assert picture_of(end)["moves"][0]["gain"] is None  # made by hand
 
 
 def test_a_score_from_the_future_hides_no_other():

@@ -48,7 +48,8 @@ class _Story:
 
 
 class Picture:
-    def __init__(self) -> None:
+    def __init__(self, review_after: timedelta) -> None:
+        self._review_after = review_after
         self._cycles: Assembler[NodeScore] = Assembler(timedelta.max)
         self._pools: dict[str, _Pool] = {}
         self._statuses: dict[str, AuditRecord] = {}
@@ -82,7 +83,7 @@ class Picture:
         return {
             "now": now.timestamp(),
             "pools": [self._pool(name, pool) for name, pool in sorted(self._pools.items())],
-            "moves": [_move(story, now) for story in stories],
+            "moves": [_move(story, self._review_after, now) for story in stories],
             "quotas": [_policy(record) for record in quotas[:_MOST_SHOWN]],
             "jobs": [_policy(record) for record in jobs[:_MOST_SHOWN]],
             "totals": {"quotas": len(quotas), "jobs": len(jobs)},
@@ -154,9 +155,12 @@ def _imbalance(scores: list[NodeScore]) -> float:
     return round(float(np.std(loads)), 4) if loads else 0
 
 
-def _move(story: _Story, now: datetime) -> Json:
+def _move(story: _Story, review_after: timedelta, now: datetime) -> Json:
     latest = story.latest
     stage = latest.result or _STAGES[latest.kind]
+    gain = story.review and story.review.reason
+    if not gain and stage == "moved" and story.order:  # the planner reviews only its own moves
+        gain = "being measured" if now - latest.at < 2 * review_after else "not measured"
     return {
         "at": latest.at.timestamp(),
         "pod": latest.pod,
@@ -165,7 +169,7 @@ def _move(story: _Story, now: datetime) -> Json:
         "stage": "no outcome" if stage == "ordered" and now - latest.at > _SILENT else stage,
         "why": story.order and story.order.reason,
         "outcome": latest.reason if latest.result else None,
-        "gain": story.review and story.review.reason,
+        "gain": gain,
     }
 
 

@@ -1,5 +1,6 @@
 """Serving the page and its data."""
 
+from datetime import timedelta
 from importlib.resources import files
 from ipaddress import ip_address
 
@@ -23,8 +24,8 @@ _HEADERS = {
 
 
 class Dashboard:
-    def __init__(self, host: str) -> None:
-        self._picture, self._private = Picture(), _is_loopback(host)
+    def __init__(self, host: str, review_after: timedelta) -> None:
+        self._picture, self._private = Picture(review_after), _is_loopback(host)
 
     async def see(self, message: Message) -> None:
         self._picture.see(message, clock.now())

@@ -123,7 +123,7 @@ function drawTables() {
   table("moves", ["When", "State", "Pod", "Route", "Reason", "Real gain"], moves.map((move) => [
     clock(move.at), stage(move.stage), move.pod, `${move.from} → ${move.to}`,
     move.stage === "moved" ? (move.why ?? move.outcome) : (move.outcome ?? move.why),
-    move.gain ?? (move.stage === "moved" && move.why ? "being measured" : null),
+    move.gain,
   ]), "No moves yet.");
 
   table("quotas", ["DynamicQuota", "Quota", "Ratio", "Target"], state.quotas.map((quota) => [
