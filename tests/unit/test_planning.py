@@ -224,7 +224,7 @@ class Cycles:
             Settings(apply=True, scoring={"confirm": 1}),
         )
         self.averages, self.hysteresis, self.memory = Averages(), Hysteresis(), Memory()
-        self.ledger = self.memory.ledger
+        self.ledger, self.reviewed = self.memory.ledger, []
 
     def plan(self):
         self.now += timedelta(minutes=1)
@@ -233,15 +233,22 @@ class Cycles:
         self.averages, usage = measure(self.averages, samples, cluster, settings, self.now)
         weights = consistent_weights(settings.scoring.judgments)
         self.hysteresis, scores = score_pool(self.hysteresis, usage, weights, settings.scoring)
-        return decide(
-            usage, scores, {"": self.memory}, cluster, settings, Pacing(), self.now, 9
-        ).plan
+        made = decide(usage, scores, {"": self.memory}, cluster, settings, Pacing(), self.now, 9)
+        self.reviewed += [trial.move for trial in made.reviewed]
+        return made.plan
 
     def end(self, plan, result):
+        if result == "moved":
+            self.world.carry_out(*({"pod": m.pod_key, "to": m.target} for m, *_ in plan.moves))
+        self.report(plan, result)
+
+    def lose_old_pods(self):
+        for pod in self.world.of_kind("Pod"):
+            pod["metadata"]["uid"] += "-replaced"
+
+    def report(self, plan, result, target=None):
         for move, *_ in plan.moves:
-            if result == "moved":
-                self.world.carry_out({"pod": move.pod_key, "to": move.target})
-            fields = {"move": move.id, "result": result, "target": move.target}
+            fields = {"move": move.id, "result": result, "target": target or move.target}
             outcome = AuditRecord(at=self.now, kind="outcome", reason="", **fields)
             self.ledger.record(outcome, self.settings)
 
@@ -278,19 +285,35 @@ def test_a_move_is_held_until_its_review_and_no_longer(cycles, planning, minutes
     assert cycles.ledger.feedback.trials == {}
 
 
-def test_a_move_is_reviewed_though_its_outcome_comes_late_and_again(cycles):
+@pytest.mark.parametrize("minutes", [1, 12])
+def test_an_outcome_counts_though_it_comes_after_the_pod_has_gone(cycles, minutes):
     first = cycles.plan()
-    for pod in cycles.world.of_kind("Pod"):
-        pod["metadata"]["uid"] += "-replaced"
-    cycles.plan()
+    cycles.lose_old_pods()
+    for _ in range(minutes):
+        cycles.plan()
+    cycles.report(first, "moved", target="c")
+    assert cycles.ledger.feedback.trials.keys() == {planned.move.id for planned in first.moves}
+    assert cycles.ledger.targets.keys() == {"c"}
+
+
+def test_a_move_whose_outcome_never_comes_is_forgotten(cycles):
+    ordered = {planned.move.id for planned in cycles.plan().moves}
+    cycles.lose_old_pods()
+    for _ in range(17):
+        cycles.plan()
+    assert ordered.isdisjoint(cycles.ledger.bookings)
+
+
+def test_a_move_that_is_held_and_whose_outcome_is_repeated_is_reviewed_once(cycles):
+    cycles.settings = Settings(apply=True, scoring={"confirm": 1}, planning={"review_after": "7m"})
+    first = cycles.plan()
+    cycles.end(first, "held")
     cycles.end(first, "moved")
-    due = cycles.now + timedelta(hours=1)
-    cycles.plan()
-    cycles.end(first, "moved")
-    cycles.end(first, "refused")  # a repeat of the command finds the pod gone
-    trials = cycles.ledger.feedback.trials
-    assert [trials[planned.move.id].ends_at for planned in first.moves] == [due] * len(first.moves)
-    assert len(cycles.ledger.bookings) == len(first.moves)
+    for _ in range(12):
+        cycles.plan()
+        cycles.report(first, "moved")
+        cycles.report(first, "refused")  # a repeat of the command finds the pod gone
+    assert sorted(cycles.reviewed) == sorted(planned.move.id for planned in first.moves)
 
 
 def test_a_refused_or_lost_command_is_planned_again(cycles):

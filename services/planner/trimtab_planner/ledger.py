@@ -25,13 +25,14 @@ class Booking(BaseModel):
     usage: PodUsage
     ordered_at: AwareDatetime
     done_at: AwareDatetime | None = None
+    confirmed: bool = False  # by its outcome. A cycle may see the pod go before that comes.
     workload: str = ""  # as the history names it
     forecast: float = 0  # of its gain
 
-    def trial(self, ends_at: datetime) -> Trial:
+    def trial(self, id_: str, ends_at: datetime) -> Trial:
         move = self.move
         return Trial(
-            move=move.id,
+            move=id_,
             pod=move.pod_key,
             source=move.source,
             target=move.target,
@@ -50,6 +51,11 @@ class Booking(BaseModel):
         weight = float(memory_of(age, settings.metrics.window))
         return weight if weight > _NEGLIGIBLE else 0
 
+    def awaits_outcome(self, now: datetime, settings: Settings) -> bool:
+        """An eviction's comes only once the replacement is Ready."""
+        longest = settings.moving.ready_timeout + settings.planning.command_ttl
+        return not self.confirmed and now - (self.done_at or now) <= longest
+
 
 class Ledger(BaseModel):
     version: Literal[1] = 1
@@ -60,20 +66,20 @@ class Ledger(BaseModel):
     feedback: Feedback = Field(default_factory=Feedback)
 
     def record(self, outcome: AuditRecord, settings: Settings) -> None:
-        booking = self.bookings.get(outcome.move or "")
-        if booking is None or outcome.at < booking.ordered_at:
+        booking = self.bookings.get(id_ := outcome.move or "")
+        if booking is None or booking.confirmed or outcome.at < booking.ordered_at:
             return
         if outcome.result == "moved":
-            # An evicted pod may have landed elsewhere than planned.
+            # An evicted pod may have landed elsewhere than planned. It keeps the id of its order.
             booking.move = booking.move.model_copy(
                 update={"target": outcome.target or booking.move.target}
             )
-            if booking.done_at is None:  # a cycle may have seen the pod go already
-                self._finish(booking, outcome.at)
-            trial = booking.trial(outcome.at + settings.planning.review_after)
-            self.feedback.trials.setdefault(trial.move, trial)
-        elif booking.done_at is None:
-            del self.bookings[booking.move.id]
+            booking.confirmed = True
+            booking.done_at = self.targets[booking.move.target] = outcome.at
+            ends_at = outcome.at + settings.planning.review_after
+            self.feedback.trials[id_] = booking.trial(id_, ends_at)
+        elif outcome.result != "held" and booking.done_at is None:
+            del self.bookings[id_]
 
     def review(self, cluster: Cluster, settings: Settings, now: datetime) -> None:
         """Catch up with outcomes that never arrived, and forget what no longer matters."""
@@ -83,18 +89,18 @@ class Ledger(BaseModel):
                 if id_ in in_flight:
                     continue
                 if old_pod(booking.move, cluster) is None:
-                    self._finish(booking, now)
+                    booking.done_at = now
                 elif now - booking.ordered_at > settings.planning.command_ttl:
                     del self.bookings[id_]
-            elif not booking.unseen(now - settings.metrics.max_age, settings):
+            elif not (
+                booking.unseen(now - settings.metrics.max_age, settings)
+                or booking.awaits_outcome(now, settings)
+            ):
                 del self.bookings[id_]
         self._watch_targets(cluster, now)
         self.proposed = {id_: m for id_, m in self.proposed.items() if old_pod(m, cluster)}
         if self.backoff and self.backoff.forgotten(now):
             self.backoff = None
-
-    def _finish(self, booking: Booking, at: datetime) -> None:
-        booking.done_at = self.targets[booking.move.target] = at
 
     def _watch_targets(self, cluster: Cluster, now: datetime) -> None:
         for name, given_at in list(self.targets.items()):
