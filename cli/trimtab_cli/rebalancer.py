@@ -215,10 +215,14 @@ class _Host:
             async with open_source(api, view.cluster, settings) as source:
                 await Collector(source, view, bus, settings).run()
 
+        async def execute() -> None:
+            leading = self._leases["executor"].assured
+            await Executor(api, view, bus, store, settings, self._namespace, leading).run()
+
         return {
             "collector": collect,
             "planner": lambda: Planner(view, bus, store, settings).run(),
-            "executor": lambda: Executor(api, view, bus, store, settings, self._namespace).run(),
+            "executor": execute,
         }
 
     def gatekeeper(self, view: ClusterView) -> Gatekeeper:

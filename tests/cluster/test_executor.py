@@ -25,6 +25,8 @@ class Driver:
     def __init__(self, scene):
         self.scene, self.bus, self.ended = scene, MemoryBus(), []
         self.store, self.peaks = MemoryStore(), Counter()
+        self.led = asyncio.Event()
+        self.led.set()
 
     async def start(self):
         stack, settings = self.scene.stack, self.scene.settings
@@ -33,7 +35,8 @@ class Driver:
         async def work():
             async with live.watching(api, settings) as view, asyncio.TaskGroup() as tasks:
                 tasks.create_task(self.bus.consume(AuditRecord, "test", self._on_audit))
-                tasks.create_task(Executor(api, view, self.bus, self.store, settings, HOME).run())
+                executor = Executor(api, view, self.bus, self.store, settings, HOME, self.led.wait)
+                tasks.create_task(executor.run())
                 tasks.create_task(self._watch_concurrency())
                 await asyncio.sleep(0.1)
                 started.set()
@@ -196,3 +199,16 @@ async def test_an_outcome_that_could_not_be_published_is_sent_by_a_successor(sce
     await driver.restart()
     assert await driver.results(1) == ["undone"]
     await scene.ends_up(web=["n1"])
+
+
+async def test_an_executor_in_doubt_of_its_lease_starts_and_reports_nothing(scene):
+    (web,), (api,) = await scene.app("web", ["n1"]), await scene.app("api", ["n1"])
+    driver = Driver(scene)
+    await driver.start()
+    driver.led.clear()
+    await driver.order((web, "n2"))
+    await driver.order((api, "n3"), pod_uid="gone")
+    await asyncio.sleep(2)
+    assert (driver.ended, driver.peaks, scene.where("web")) == ([], {}, ["n1"])
+    driver.led.set()
+    assert sorted(await driver.results(2)) == ["moved", "refused"]

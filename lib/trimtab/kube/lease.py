@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 import secrets
 import time
 from collections.abc import Callable, Coroutine
@@ -32,6 +33,7 @@ class Lease:
         self._path = LEASES.path(namespace, name)
         self._process = secrets.token_hex(8)
         self._has_held = self._has_worked = False
+        self._renewed = -math.inf
         self._seen: tuple[str, float] = ("", 0.0)  # a version, and when we first saw it
         self._news = Changes(log, logging.INFO)
 
@@ -60,6 +62,12 @@ class Lease:
                 LEADER.labels(self._name).set(0)
                 await self._release()
 
+    async def assured(self) -> None:
+        """For `lead`'s work to await before it acts. After a freeze the Lease may be another's:
+        this then waits until it is renewed, or the work is cancelled."""
+        while self._overdue():
+            await asyncio.sleep(0.1)
+
     async def live_holder(self) -> str | None:
         """Who holds the Lease, judged by waiting to see it renewed."""
         first = None
@@ -74,18 +82,19 @@ class Lease:
         return None
 
     async def _keep(self, working: asyncio.Task[None]) -> None:
-        renewed = time.monotonic()
         while not (await asyncio.wait([working], timeout=_PERIOD_SECONDS))[0]:
-            began = time.monotonic()
+            left = self._renewed + _GIVE_UP_SECONDS - time.monotonic()
             # Even when we are late, a renewal that succeeds proves that nobody took over.
-            held = await self._try_to_hold(max(renewed + _GIVE_UP_SECONDS - began, _PERIOD_SECONDS))
-            if held:
-                renewed = began
-            elif held is False or time.monotonic() - renewed >= _GIVE_UP_SECONDS:
+            held = await self._try_to_hold(max(left, _PERIOD_SECONDS))
+            if held is False or (held is None and self._overdue()):
                 return
+
+    def _overdue(self) -> bool:
+        return time.monotonic() - self._renewed >= _GIVE_UP_SECONDS
 
     async def _try_to_hold(self, seconds: float) -> bool | None:
         """Whether the Lease is now ours. None if the server could not say."""
+        began = time.monotonic()
         try:
             async with asyncio.timeout(seconds):
                 lease = await self._read()
@@ -108,6 +117,7 @@ class Lease:
             log.debug("Could not renew Lease %s: %s", self._name, error)
             return None
         self._has_held = self._has_worked = True
+        self._renewed = began
         return True
 
     def _may_take(self, lease: Json) -> bool:

@@ -1,6 +1,7 @@
 """Keeping the docket in the store, and getting each outcome onto the audit topic."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from datetime import timedelta
 from functools import partial
@@ -18,8 +19,10 @@ _KEY = "docket"
 
 
 class Clerk:
-    def __init__(self, bus: Bus, store: Store, ttl: timedelta) -> None:
-        self._bus, self._store, self._ttl = bus, store, ttl
+    def __init__(
+        self, bus: Bus, store: Store, ttl: timedelta, leading: Callable[[], Awaitable[None]]
+    ) -> None:
+        self._bus, self._store, self._ttl, self._leading = bus, store, ttl, leading
         self.docket = Docket()
         self.loaded = asyncio.Event()
         self._one_writer = asyncio.Lock()  # or an older docket could overtake a newer
@@ -59,4 +62,6 @@ class Clerk:
 
     async def _save(self) -> None:
         async with self._one_writer:
+            # Every start and outcome is saved first, so a deposed executor gets no further.
+            await self._leading()
             await self._store.save(_KEY, self.docket)

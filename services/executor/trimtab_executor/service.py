@@ -39,12 +39,20 @@ _ECHO_SECONDS = 5  # how long the view may go on showing a move that has ended
 
 class Executor:
     def __init__(
-        self, api: Api, view: View, bus: Bus, store: Store, settings: Settings, namespace: str
+        self,
+        api: Api,
+        view: View,
+        bus: Bus,
+        store: Store,
+        settings: Settings,
+        namespace: str,
+        leading: Callable[[], Awaitable[None]],
     ) -> None:
-        self._api, self._view, self._settings = api, view, settings
+        """`leading` returns only while no other executor can be active."""
+        self._api, self._view, self._settings, self._leading = api, view, settings, leading
         self._mover = Mover(api, view.cluster, settings)
         self._state = PacingState(api, namespace)
-        self._clerk = Clerk(bus, store, settings.planning.command_ttl)
+        self._clerk = Clerk(bus, store, settings.planning.command_ttl, leading)
         self._running: dict[str, Move] = {}
         self._refused_since: dict[str, float] = {}
         self._leave_until: dict[str, float] = {}
@@ -63,6 +71,7 @@ class Executor:
     async def _dispatch(self) -> NoReturn:
         with HEALTH.loop("The executor", seconds=300) as beat:
             while True:
+                await self._leading()
                 if self._view.synced:
                     self._adopt_abandoned()
                     try:
