@@ -33,6 +33,7 @@ class Witness:
         self._floors: dict[str, int] = {}  # the replicas that each Deployment has had ready
         self._budgets: dict[str, int] = {}
         self._live_nodes: set[str] = set()
+        self._stranded: set[str] = set()  # pods that served until their node was lost
         self._originals: dict[str, str] = {}  # by the name that its stand-in would have
 
     def see(self, before: Json | None, after: Json | None, at: datetime) -> None:
@@ -82,13 +83,31 @@ class Witness:
             wanted = self._deployments[app]["spec"]["replicas"]
             if sum(_is_member(each) for each in serving) >= wanted:
                 self._floors[app] = wanted
-        elif _serves(before) and not _serves(after) and pod["spec"]["nodeName"] in self._live_nodes:
-            for limit, floors in (("ready count", self._floors), ("PDB", self._budgets)):
-                if len(serving) < floors.get(app, 0):
-                    self.violations.append(
-                        f"{at:%T} {key} went, and left {len(serving)} ready: "
-                        f"below its {limit} of {floors[app]}"
-                    )
+        elif _serves(before) and not _serves(after):
+            if pod["spec"]["nodeName"] in self._live_nodes:
+                self._judge_loss(pod, len(serving), at)
+            else:
+                self._stranded.add(key)
+
+    def _judge_loss(self, pod: Json, ready: int, at: datetime) -> None:
+        app, counted = _app(pod), ready + self._counted_on_by_a_rollout(pod)
+        for limit, floors in (("ready count", self._floors), ("PDB", self._budgets)):
+            if counted < floors.get(app, 0):
+                self.violations.append(
+                    f"{at:%T} {_key(pod)} went, and left {ready} ready: "
+                    f"below its {limit} of {floors[app]}"
+                )
+
+    def _counted_on_by_a_rollout(self, retired: Json) -> int:
+        """A rollout can retire a pod on the strength of another whose node has just been lost.
+
+        Kubernetes does that by itself. It is no excuse once a move has marked or handed over a pod.
+        """
+        kin = [pod for pod in self._pods.values() if _app(pod) == _app(retired) and _is_member(pod)]
+        rolling = any(_controller(pod) != _controller(retired) for pod in kin)
+        if not rolling or any(map(self._bears_a_trace, [retired, *kin])):
+            return 0
+        return sum(_key(pod) in self._stranded for pod in kin)
 
     def _note_deeds(self, before: Json | None, pod: Json, at: datetime) -> None:
         key, (kind, owner), node = _key(pod), _controller(pod), pod["spec"].get("nodeName")

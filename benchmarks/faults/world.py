@@ -134,7 +134,7 @@ def _workload(app: str) -> Json:
     spec, template = workload["spec"], workload["spec"]["template"]
     if app == "db":
         return workload | {"kind": "StatefulSet"}
-    # Then Kubernetes itself takes no workload below its ready count, and any dip is Trimtab's.
+    # Then Kubernetes itself takes no workload below its ready count, unless a node is lost.
     spec["strategy"] = {"rollingUpdate": {"maxUnavailable": 0, "maxSurge": 1}}
     spec["revisionHistoryLimit"] = 1
     if app == "strict":

@@ -38,6 +38,10 @@ def pod(name, owner="ReplicaSet", ready=True, **more):
     return merge(plain, more)
 
 
+MARKED = pod("old", metadata={"annotations": {marks.DELETION_COST: marks.LOWEST_COST}})
+HELD = pod(STAND_IN, "Deployment")
+
+
 def watching(*changes, replicas=1):
     """A witness that has seen a Deployment at full strength, and then these changes."""
     witness = Witness("batch")
@@ -50,10 +54,8 @@ def watching(*changes, replicas=1):
 
 def test_a_sound_move_is_seen_step_by_step_and_breaks_no_rule():
     gated = pod(STAND_IN, "Deployment", False, spec={"schedulingGates": [{"name": "gate"}]})
-    held = pod(STAND_IN, "Deployment")
-    marked = pod("old", metadata={"annotations": {marks.DELETION_COST: marks.LOWEST_COST}})
     witness = watching(
-        (None, gated), (gated, held), (pod("old"), marked), (held, pod(STAND_IN)), (marked, None)
+        (None, gated), (gated, HELD), (pod("old"), MARKED), (HELD, pod(STAND_IN)), (MARKED, None)
     )
     steps = ["create", "ungate", "mark", "hand over"]
     assert witness.deeds == [Deed(START, step, OLD) for step in steps]
@@ -77,6 +79,36 @@ def test_a_stateful_pod_may_go_until_its_pdb_is_spent():
 
 def test_a_pod_that_goes_with_its_node_is_no_violation():
     assert watching((manifests.node("n1"), None), (pod("old"), None)).violations == []
+
+
+def stranded(name, replica_set):
+    """The changes by which a pod turns Ready, and is then lost with its node."""
+    owners = [{"kind": "ReplicaSet", "name": replica_set, "controller": True}]
+    more = {"metadata": {"ownerReferences": owners}, "spec": {"nodeName": "n2"}}
+    node, serving = manifests.node("n2"), pod(name, **more)
+    return [(None, node), (None, serving), (node, None), (serving, pod(name, ready=False, **more))]
+
+
+def test_a_rollout_may_retire_a_pod_for_one_whose_node_was_just_lost_but_only_one():
+    history = [*stranded("new", "web-2"), (pod("old"), None)]
+    assert watching(*history, replicas=2).violations == []
+    (violation,) = watching(*history, (pod("sibling-1"), None), replicas=2).violations
+    assert "sibling-1 went, and left 0 ready" in violation
+
+
+@pytest.mark.parametrize(
+    "history",
+    [
+        [*stranded("new", "web-1"), (pod("old"), None)],
+        [*stranded("new", "web-2"), (pod("old"), MARKED), (MARKED, None)],
+        [*stranded("new", "web-2"), (pod("old"), MARKED), (pod("sibling-1"), None)],
+        [*stranded("new", "web-2"), (None, HELD), (pod("old"), None), (HELD, None)],
+    ],
+    ids=["no rollout", "the marked pod", "a marked pod's sibling", "a stand-in"],
+)
+def test_a_lost_node_excuses_no_dip_that_a_move_may_have_caused(history):
+    (violation,) = watching(*history, replicas=2).violations
+    assert "left 1 ready: below its ready count of 2" in violation
 
 
 @pytest.mark.parametrize(
