@@ -193,6 +193,7 @@ class Executor:
             self._leave_until[move.id] = time.monotonic() + pause
 
     async def _conclude(self, move: Move, outcome: Outcome) -> None:
+        await self._leading()
         paused = None
         if move.id not in self._held:  # a held move has already been counted as a failure
             try:
