@@ -113,8 +113,13 @@ class Rig:
         await api.request("PATCH", CRON_HPAS.path(SHOP, SCHEDULED_APP), suspend)
         await api.request("PATCH", DYNAMIC_QUOTAS.path("", "tenants"), suspend)
         await asyncio.sleep(1)
-        with suppress(TrimtabError):  # they are then reported
-            await until(lambda: not self.violations(), "the last outcomes", 20)
+        # Going through a long run's accounts holds the witness up, so let it see the moves out.
+        with suppress(TrimtabError):  # what is left is then reported
+            await until(lambda: not self.witness.traces, "the last moves", 20)
+        for _ in range(5):
+            await asyncio.sleep(2)
+            if not discrepancies(self.witness.deeds, self.tap.trail):
+                break
 
     def violations(self) -> list[str]:
         witness = self.witness
@@ -127,7 +132,12 @@ class Rig:
 
     def write_histories(self, folder: Path) -> None:
         trail = (record.model_dump_json(exclude_none=True) for record in self.tap.trail)
-        for name, lines in (("deeds", self.witness.deeds), ("audit", trail)):
+        witness = self.witness
+        for name, lines in (
+            ("deeds", witness.deeds),
+            ("cluster", witness.history),
+            ("audit", trail),
+        ):
             (folder / f"{name}.log").write_text("".join(f"{line}\n" for line in lines))
 
     def _undone(self, since: datetime) -> str | None:

@@ -26,6 +26,7 @@ class Witness:
         self._scheduled_app = scheduled_app
         self.deeds: list[Deed] = []
         self.violations: list[str] = []
+        self.history: list[str] = []  # replica counts and readiness, to explain a dip by
         self.traces: dict[str, datetime] = {}  # pods that bear a sign of a move, and since when
         self.seen = Counter[str]()
         self._pods: dict[str, Json] = {}
@@ -40,6 +41,8 @@ class Witness:
         item = after or before
         assert item is not None
         name = item["metadata"]["name"]
+        if (standing := _standing(after)) != _standing(before):
+            self.history.append(f"{at:%T.%f} {item['kind']} {name}: {standing or 'gone'}")
         match item["kind"]:
             case "Pod":
                 self._see_pod(before, after, at)
@@ -90,7 +93,7 @@ class Witness:
                 self._stranded.add(key)
 
     def _judge_loss(self, pod: Json, ready: int, at: datetime) -> None:
-        app, counted = _app(pod), ready + self._counted_on_by_a_rollout(pod)
+        app, counted = _app(pod), ready + self._counted_on_by_kubernetes(pod)
         for limit, floors in (("ready count", self._floors), ("PDB", self._budgets)):
             if counted < floors.get(app, 0):
                 self.violations.append(
@@ -98,14 +101,15 @@ class Witness:
                     f"below its {limit} of {floors[app]}"
                 )
 
-    def _counted_on_by_a_rollout(self, retired: Json) -> int:
-        """A rollout can retire a pod on the strength of another whose node has just been lost.
+    def _counted_on_by_kubernetes(self, retired: Json) -> int:
+        """A rollout or a scale-down can retire a pod for another whose node has just been lost.
 
         Kubernetes does that by itself. It is no excuse once a move has marked or handed over a pod.
         """
         kin = [pod for pod in self._pods.values() if _app(pod) == _app(retired) and _is_member(pod)]
-        rolling = any(_controller(pod) != _controller(retired) for pod in kin)
-        if not rolling or any(map(self._bears_a_trace, [retired, *kin])):
+        deployment = self._deployments.get(_app(retired))
+        surplus = deployment and len(kin) >= deployment["spec"]["replicas"]
+        if not surplus or any(map(self._bears_a_trace, [retired, *kin])):
             return 0
         return sum(_key(pod) in self._stranded for pod in kin)
 
@@ -141,6 +145,18 @@ class Witness:
             or not _is_member(pod)
             or _notes(pod).get(marks.DELETION_COST) != given.get(marks.DELETION_COST)
         )
+
+
+def _standing(item: Json | None) -> str | None:
+    match item:
+        case {"kind": "Deployment" | "ReplicaSet", "spec": {"replicas": replicas}}:
+            return f"wants {replicas}"
+        case {"kind": "Pod" | "Node"} if item:
+            state = "going" if _is_going(item) else "ready" if _is_ready(item) else "unready"
+            return " ".join(
+                filter(None, (state, item.get("spec", {}).get("nodeName"), *_controller(item)))
+            )
+    return None
 
 
 def _key(item: Json) -> str:

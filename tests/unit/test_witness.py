@@ -89,8 +89,9 @@ def stranded(name, replica_set):
     return [(None, node), (None, serving), (node, None), (serving, pod(name, ready=False, **more))]
 
 
-def test_a_rollout_may_retire_a_pod_for_one_whose_node_was_just_lost_but_only_one():
-    history = [*stranded("new", "web-2"), (pod("old"), None)]
+@pytest.mark.parametrize("replica_set", ["web-2", "web-1"], ids=["rollout", "scale-down"])
+def test_a_surplus_pod_may_go_for_one_whose_node_was_just_lost_but_no_other_may(replica_set):
+    history = [*stranded("new", replica_set), (pod("old"), None)]
     assert watching(*history, replicas=2).violations == []
     (violation,) = watching(*history, (pod("sibling-1"), None), replicas=2).violations
     assert "sibling-1 went, and left 0 ready" in violation
@@ -99,16 +100,25 @@ def test_a_rollout_may_retire_a_pod_for_one_whose_node_was_just_lost_but_only_on
 @pytest.mark.parametrize(
     "history",
     [
-        [*stranded("new", "web-1"), (pod("old"), None)],
         [*stranded("new", "web-2"), (pod("old"), MARKED), (MARKED, None)],
         [*stranded("new", "web-2"), (pod("old"), MARKED), (pod("sibling-1"), None)],
         [*stranded("new", "web-2"), (None, HELD), (pod("old"), None), (HELD, None)],
     ],
-    ids=["no rollout", "the marked pod", "a marked pod's sibling", "a stand-in"],
+    ids=["the marked pod", "a marked pod's sibling", "a stand-in"],
 )
 def test_a_lost_node_excuses_no_dip_that_a_move_may_have_caused(history):
     (violation,) = watching(*history, replicas=2).violations
     assert "left 1 ready: below its ready count of 2" in violation
+
+
+def test_the_history_has_what_changes_a_ready_count_and_nothing_else():
+    two, one = (manifests.deployment("shop", "web", replicas) for replicas in (2, 1))
+    witness = watching((pod("old"), MARKED), (two, one), (MARKED, None), replicas=2)
+    assert [line.partition(" ")[2] for line in witness.history[-3:]] == [
+        "Pod sibling-1: ready n1 ReplicaSet web-1",
+        "Deployment web: wants 1",
+        "Pod old: gone",
+    ]
 
 
 @pytest.mark.parametrize(
