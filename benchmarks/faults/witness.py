@@ -1,6 +1,6 @@
 """What the cluster's own history shows. It reads raw objects, and asks Trimtab nothing."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from datetime import datetime
 from typing import Literal, NamedTuple
 
@@ -32,6 +32,7 @@ class Witness:
         self._pods: dict[str, Json] = {}
         self._deployments: dict[str, Json] = {}
         self._floors: dict[str, int] = {}  # the replicas that each Deployment has had ready
+        self._lagging: defaultdict[str, set[str]] = defaultdict(set)  # specs not yet acted on
         self._budgets: dict[str, int] = {}
         self._live_nodes: set[str] = set()
         self._stranded: set[str] = set()  # pods that served until their node was lost
@@ -56,6 +57,22 @@ class Witness:
                 self._see_deployment(before or after, after, at)
             case "ResourceQuota" if before and after and before["spec"] != after["spec"]:
                 self.deeds.append(Deed(at, "resize", _key(after), after["spec"]["hard"]["pods"]))
+        app = name if item["kind"] == "Deployment" else _app(item)
+        if after and _lags(after):
+            self._lagging[app].add(name)
+        else:
+            self._lagging[app].discard(name)
+        self._raise_floor(app)
+
+    def _raise_floor(self, app: str) -> None:
+        """Not while a controller lags: it may yet carry out a scale-down that was taken back."""
+        if app in self._deployments and not self._lagging[app]:
+            wanted = self._deployments[app]["spec"]["replicas"]
+            if sum(map(_is_member, self._serving(app))) >= wanted:
+                self._floors[app] = wanted
+
+    def _serving(self, app: str) -> list[Json]:
+        return [pod for pod in self._pods.values() if _app(pod) == app and _serves(pod)]
 
     def _see_deployment(self, before: Json, after: Json, at: datetime) -> None:
         app, was, now = after["metadata"]["name"], before["spec"], after["spec"]
@@ -81,14 +98,9 @@ class Witness:
         if after:
             self._note_deeds(before, after, at)
 
-        serving = [each for each in self._pods.values() if _app(each) == app and _serves(each)]
-        if _serves(after) and not _serves(before) and app in self._deployments:
-            wanted = self._deployments[app]["spec"]["replicas"]
-            if sum(_is_member(each) for each in serving) >= wanted:
-                self._floors[app] = wanted
-        elif _serves(before) and not _serves(after):
+        if _serves(before) and not _serves(after):
             if pod["spec"]["nodeName"] in self._live_nodes:
-                self._judge_loss(pod, len(serving), at)
+                self._judge_loss(pod, len(self._serving(app)), at)
             else:
                 self._stranded.add(key)
 
@@ -159,12 +171,19 @@ def _standing(item: Json | None) -> str | None:
     return None
 
 
+def _lags(item: Json) -> bool:
+    """A ReplicaSet reports a generation as observed only once its deletions have been made."""
+    observed = item.get("status", {}).get("observedGeneration")
+    scales = item["kind"] in ("Deployment", "ReplicaSet")
+    return scales and observed != item["metadata"].get("generation")
+
+
 def _key(item: Json) -> str:
     return f"{item['metadata']['namespace']}/{item['metadata']['name']}"
 
 
-def _app(pod: Json) -> str:
-    return str(pod["metadata"].get("labels", {}).get("app"))
+def _app(item: Json) -> str:
+    return str(item["metadata"].get("labels", {}).get("app"))
 
 
 def _notes(item: Json) -> Json:

@@ -81,17 +81,33 @@ def test_a_pod_that_goes_with_its_node_is_no_violation():
     assert watching((manifests.node("n1"), None), (pod("old"), None)).violations == []
 
 
-def stranded(name, replica_set):
+def replica_set(observed):
+    meta = {"name": "web-1", "labels": {"app": "web"}, "generation": 3}
+    status = {"observedGeneration": observed}
+    return {"kind": "ReplicaSet", "metadata": meta, "spec": {"replicas": 2}, "status": status}
+
+
+def test_a_new_ready_count_holds_once_no_earlier_scale_down_can_still_land():
+    one, two = (manifests.deployment("shop", "web", replicas) for replicas in (1, 2))
+    grown, loss = [(one, two), (None, replica_set(1)), (None, pod("new"))], (pod("new"), None)
+    assert watching(*grown, loss).violations == []
+    (violation,) = watching(*grown, loss, (pod("old"), None)).violations
+    assert "below its ready count of 1" in violation
+    (violation,) = watching(*grown, (replica_set(1), replica_set(3)), loss).violations
+    assert "below its ready count of 2" in violation
+
+
+def stranded(name, owner):
     """The changes by which a pod turns Ready, and is then lost with its node."""
-    owners = [{"kind": "ReplicaSet", "name": replica_set, "controller": True}]
+    owners = [{"kind": "ReplicaSet", "name": owner, "controller": True}]
     more = {"metadata": {"ownerReferences": owners}, "spec": {"nodeName": "n2"}}
     node, serving = manifests.node("n2"), pod(name, **more)
     return [(None, node), (None, serving), (node, None), (serving, pod(name, ready=False, **more))]
 
 
-@pytest.mark.parametrize("replica_set", ["web-2", "web-1"], ids=["rollout", "scale-down"])
-def test_a_surplus_pod_may_go_for_one_whose_node_was_just_lost_but_no_other_may(replica_set):
-    history = [*stranded("new", replica_set), (pod("old"), None)]
+@pytest.mark.parametrize("owner", ["web-2", "web-1"], ids=["rollout", "scale-down"])
+def test_a_surplus_pod_may_go_for_one_whose_node_was_just_lost_but_no_other_may(owner):
+    history = [*stranded("new", owner), (pod("old"), None)]
     assert watching(*history, replicas=2).violations == []
     (violation,) = watching(*history, (pod("sibling-1"), None), replicas=2).violations
     assert "sibling-1 went, and left 0 ready" in violation
