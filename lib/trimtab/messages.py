@@ -56,7 +56,8 @@ _POOL = "The partition key. Empty when there is one pool."
 
 
 class Model(BaseModel):
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+    # Ids and pod names seldom come again, so pydantic's string cache would only fill for hours.
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, cache_strings=False)
 
 
 class Message(Model):

@@ -33,7 +33,7 @@ class WorkloadRef(BaseModel):
 
 
 class Move(BaseModel):
-    model_config = ConfigDict(frozen=True)
+    model_config = ConfigDict(frozen=True, cache_strings=False)  # its names never come again
 
     version: Literal[1] = 1
     pod: str
