@@ -47,17 +47,21 @@ def discrepancies(deeds: Sequence[Deed], trail: Iterable[AuditRecord]) -> list[s
 
 
 def _of_moves(records: Iterable[AuditRecord]) -> Iterator[tuple[tuple[Act, str, str], Window]]:
-    ordered: dict[str | None, datetime] = {}
+    """A move can be ordered afresh before the last order is answered. Cycles tell them apart."""
+    ordered: defaultdict[str | None, dict[str | None, datetime]] = defaultdict(dict)
     for record in records:
+        orders = ordered[record.move]
         if record.kind == "command":
-            ordered.setdefault(record.move, record.at)
-        elif record.result and record.move in ordered:
-            window = Window(record.at, ordered[record.move])
-            if record.result != "held":  # that is not the end of it
-                del ordered[record.move]
-                for act, results in _RESULTS.items():
-                    if record.result in results:
-                        yield (act, record.pod or "", ""), window
+            orders.setdefault(record.cycle, record.at)
+        elif record.result == "refused":
+            orders.pop(record.cycle, None)
+        elif orders and record.result not in (None, "held"):  # "held" is not the end of it
+            # An executor that has lost its docket names no cycle.
+            answered = orders.get(record.cycle, record.at)
+            ordered[record.move] = {cycle: at for cycle, at in orders.items() if at > answered}
+            for act, results in _RESULTS.items():
+                if record.result in results:
+                    yield (act, record.pod or "", ""), Window(record.at, min(orders.values()))
 
 
 def _of_policies(records: Iterable[AuditRecord]) -> Iterator[tuple[tuple[Act, str, str], Window]]:

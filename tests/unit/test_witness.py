@@ -171,6 +171,13 @@ def test_deeds_that_the_trail_tells_of_agree_with_it_however_often_it_does():
     assert discrepancies([*DEEDS, SCALING, BINDING], 2 * trail) == []
 
 
+def test_a_late_refusal_answers_its_own_command_and_not_the_same_move_ordered_afresh():
+    stale, fresh = (record(s, "command", move="m", pod=OLD, cycle=str(s)) for s in (-40, 0))
+    refusal = record(0.1, "refusal", move="m", pod=OLD, result="refused", cycle=stale.cycle)
+    assert discrepancies(DEEDS, [stale, fresh, refusal, OUTCOME]) == []
+    assert len(discrepancies(DEEDS, [stale, refusal, OUTCOME])) == len(DEEDS)
+
+
 @pytest.mark.parametrize(
     ("deeds", "trail", "complaint"),
     [
