@@ -57,11 +57,10 @@ def _of_moves(records: Iterable[AuditRecord]) -> Iterator[tuple[tuple[Act, str, 
             orders.pop(record.cycle, None)
         elif orders and record.result not in (None, "held"):  # "held" is not the end of it
             # An executor that has lost its docket names no cycle.
-            answered = orders.get(record.cycle, record.at)
-            ordered[record.move] = {cycle: at for cycle, at in orders.items() if at > answered}
+            opens = orders.pop(record.cycle or next(iter(orders)), None)
             for act, results in _RESULTS.items():
-                if record.result in results:
-                    yield (act, record.pod or "", ""), Window(record.at, min(orders.values()))
+                if opens and record.result in results:
+                    yield (act, record.pod or "", ""), Window(record.at, opens)
 
 
 def _of_policies(records: Iterable[AuditRecord]) -> Iterator[tuple[tuple[Act, str, str], Window]]:

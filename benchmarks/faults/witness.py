@@ -65,10 +65,15 @@ class Witness:
         self._raise_floor(app)
 
     def _raise_floor(self, app: str) -> None:
-        """Not while a controller lags: it may yet carry out a scale-down that was taken back."""
-        if app in self._deployments and not self._lagging[app]:
-            wanted = self._deployments[app]["spec"]["replicas"]
-            if sum(map(_is_member, self._serving(app))) >= wanted:
+        """A controller that lags may yet carry out a scale-down that was taken back.
+
+        That too is no excuse once a move has marked or handed over a pod.
+        """
+        if deployment := self._deployments.get(app):
+            wanted = deployment["spec"]["replicas"]
+            members = [*filter(_is_member, self._serving(app))]
+            excused = self._lagging[app] and not any(map(self._bears_a_trace, members))
+            if len(members) >= wanted and not excused:
                 self._floors[app] = wanted
 
     def _serving(self, app: str) -> list[Json]:

@@ -93,8 +93,9 @@ def test_a_new_ready_count_holds_once_no_earlier_scale_down_can_still_land():
     assert watching(*grown, loss).violations == []
     (violation,) = watching(*grown, loss, (pod("old"), None)).violations
     assert "below its ready count of 1" in violation
-    (violation,) = watching(*grown, (replica_set(1), replica_set(3)), loss).violations
-    assert "below its ready count of 2" in violation
+    for end_of_the_excuse in ((replica_set(1), replica_set(3)), (pod("old"), MARKED)):
+        (violation,) = watching(*grown, end_of_the_excuse, loss).violations
+        assert "below its ready count of 2" in violation
 
 
 def stranded(name, owner):
@@ -176,6 +177,19 @@ def test_a_late_refusal_answers_its_own_command_and_not_the_same_move_ordered_af
     refusal = record(0.1, "refusal", move="m", pod=OLD, result="refused", cycle=stale.cycle)
     assert discrepancies(DEEDS, [stale, fresh, refusal, OUTCOME]) == []
     assert len(discrepancies(DEEDS, [stale, refusal, OUTCOME])) == len(DEEDS)
+
+
+@pytest.mark.parametrize("result", ["undone", "refused"])
+@pytest.mark.parametrize("cycle", ["answered", "later"])
+def test_no_deed_hides_behind_an_order_that_the_executor_dropped_as_a_repeat(result, cycle):
+    trail = [
+        record(-9, "command", move="m", pod=OLD, cycle="answered"),
+        record(-8, "command", move="m", pod=OLD, cycle="dropped"),
+        record(-7, "outcome", move="m", pod=OLD, cycle="answered", result=result),
+        record(9.5, "command", move="m", pod=OLD, cycle="later"),
+        OUTCOME.model_copy(update={"cycle": cycle}),
+    ]
+    assert len(discrepancies(DEEDS, trail)) == len(DEEDS)
 
 
 @pytest.mark.parametrize(
