@@ -1,6 +1,7 @@
 """Child processes that cannot outlive us."""
 
 import asyncio
+import atexit
 import ctypes
 import os
 import signal
@@ -20,13 +21,20 @@ LOOPBACK = "127.0.0.1"
 _PR_SET_PDEATHSIG = 1
 _START_SECONDS = 120
 
+_reserved = ExitStack()
+atexit.register(_reserved.close)
+
 
 def free_ports(count: int) -> list[int]:
-    with ExitStack() as stack:  # held together, so that they differ
-        sockets = [stack.enter_context(socket.socket()) for _ in range(count)]
-        for each in sockets:
-            each.bind((LOOPBACK, 0))
-        return [each.getsockname()[1] for each in sockets]
+    """Linux gives them to no one else while this process lasts, as it keeps them bound.
+
+    A server can listen on one all the same if it sets SO_REUSEADDR, as each of the lab's does.
+    """
+    sockets = [_reserved.enter_context(socket.socket()) for _ in range(count)]
+    for each in sockets:
+        each.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        each.bind((LOOPBACK, 0))
+    return [each.getsockname()[1] for each in sockets]
 
 
 class Processes:
