@@ -65,6 +65,13 @@ async def rewind(connection):
                 await consumer.commit(dict.fromkeys(partitions, 0))
 
 
+def tells_of(move, record):
+    """The node may have turned hot some cycles before the plan, as when the planner starts last."""
+    if record.kind == "score":
+        return record.node == move.source and record.reason.startswith("now hot")
+    return record.cycle == move.cycle and record.move in (None, move.move)
+
+
 async def test_under_the_charts_accounts_it_levels_the_cluster_and_a_replay_moves_nothing(
     scene, on_servers
 ):
@@ -123,7 +130,7 @@ async def test_under_the_charts_accounts_it_levels_the_cluster_and_a_replay_move
 
     assert (scene.where("video").count("n1") < 3, endpoints.dips) == (True, {})
     moved = next(record for record in trail if record.result == "moved")
-    story = [r.kind for r in trail if r.cycle == moved.cycle and r.move in (None, moved.move)]
+    story = [record.kind for record in trail if tells_of(moved, record)]
     assert story[:4] == ["score", "plan", "command", "outcome"]
     assert {pod.uid for pod in scene.pods()} == pods
     assert {record.kind for record in trail[before:]} <= {"score", "status", "refusal"}
