@@ -42,6 +42,7 @@ class Witness:
         item = after or before
         assert item is not None
         name = item["metadata"]["name"]
+        app = name if item["kind"] == "Deployment" else _app(item)
         if (standing := _standing(after)) != _standing(before):
             self.history.append(f"{at:%T.%f} {item['kind']} {name}: {standing or 'gone'}")
         match item["kind"]:
@@ -55,14 +56,18 @@ class Witness:
                 self._budgets[name] = item["spec"]["minAvailable"]
             case "Deployment" if after:
                 self._see_deployment(before or after, after, at)
+                self._see_progress(app, name, after)
+            case "Deployment" | "ReplicaSet":
+                self._see_progress(app, name, after)
             case "ResourceQuota" if before and after and before["spec"] != after["spec"]:
                 self.deeds.append(Deed(at, "resize", _key(after), after["spec"]["hard"]["pods"]))
-        app = name if item["kind"] == "Deployment" else _app(item)
+        self._raise_floor(app)
+
+    def _see_progress(self, app: str, name: str, after: Json | None) -> None:
         if after and _lags(after):
             self._lagging[app].add(name)
         else:
             self._lagging[app].discard(name)
-        self._raise_floor(app)
 
     def _raise_floor(self, app: str) -> None:
         """A controller that lags may yet carry out a scale-down that was taken back.
@@ -177,10 +182,12 @@ def _standing(item: Json | None) -> str | None:
 
 
 def _lags(item: Json) -> bool:
-    """A ReplicaSet reports a generation as observed only once its deletions have been made."""
+    """A ReplicaSet reports a generation as observed once it has made its deletions.
+
+    It does so sooner while it awaits earlier ones. That can raise a false alarm, but hides no dip.
+    """
     observed = item.get("status", {}).get("observedGeneration")
-    scales = item["kind"] in ("Deployment", "ReplicaSet")
-    return scales and observed != item["metadata"].get("generation")
+    return bool(observed != item["metadata"].get("generation"))
 
 
 def _key(item: Json) -> str:
