@@ -21,7 +21,7 @@ from trimtab.config import load_settings
 from trimtab.kafka.bus import KafkaBus
 from trimtab.messages import NodeScore, NodeUsage
 from trimtab.objects.kinds import KINDS, NODES, PODS
-from trimtab_cli.shell import collect_garbage_seldom
+from trimtab_cli.main import collect_garbage_seldom
 from trimtab_collector.samples import Sample, Samples
 from trimtab_collector.service import Collector
 from trimtab_lab.kafka import start_kafka

@@ -23,7 +23,7 @@ from trimtab import clock
 from trimtab.pacing import Pacing
 from trimtab.settings import Settings
 from trimtab.snapshot import read_snapshot
-from trimtab_cli.shell import collect_garbage_seldom
+from trimtab_cli.main import collect_garbage_seldom
 from trimtab_collector.measure import measure
 from trimtab_collector.samples import Samples
 from trimtab_collector.smoothing import Averages

@@ -20,8 +20,8 @@ from benchmarks.traces import WEEK, lay_out, read_trace
 from trimtab.fit.nodes import Floats
 from trimtab.recording import Recording
 from trimtab.settings import Ingredients, Settings
+from trimtab_cli.main import collect_garbage_seldom
 from trimtab_cli.replay import replay
-from trimtab_cli.shell import collect_garbage_seldom
 from trimtab_lab.recordings import sample
 
 Build = Callable[[], Recording]

@@ -1,5 +1,7 @@
 """The command line. Each command imports what it needs late, so that `--help` is quick."""
 
+import atexit
+import gc
 import os
 from typing import Annotated
 
@@ -447,7 +449,14 @@ def cron_next(
         preview(schedule, files or (), exclude or (), zone, after, count, as_json=as_json)
 
 
+def collect_garbage_seldom() -> None:
+    """At the default of once in 700 allocations, it takes half of a large cluster's cycle."""
+    gc.set_threshold(200_000, 5, 10)
+    atexit.register(gc.freeze)  # a last collection would only delay the exit
+
+
 def main() -> None:
     # Our matrices are small: more threads would only spin, against a container's CPU limit.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    collect_garbage_seldom()
     app(prog_name="trimtab")

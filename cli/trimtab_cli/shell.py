@@ -36,7 +36,6 @@ class StoppedError(TrimtabError):
 @contextmanager
 def session(config: str | None, level: str | None, style: str | None) -> Iterator[Settings]:
     """Load the settings, and turn any failure inside into a message and an exit code."""
-    collect_garbage_seldom()
     flags = {name: str(value) for name, value in (("level", level), ("format", style)) if value}
     logging_ = Log.model_validate(flags)
     logs.configure(logging_)
@@ -101,11 +100,6 @@ def serve(work: Coroutine[Any, Any, None]) -> None:
 
 def at_home(settings: Settings, namespace: str | None) -> Settings:
     return settings.model_copy(update={"namespace": namespace}) if namespace else settings
-
-
-def collect_garbage_seldom() -> None:
-    """At the default of once in 700 allocations, it takes half of a large cluster's cycle."""
-    gc.set_threshold(200_000, 5, 10)
 
 
 def print_json(value: object) -> None:
