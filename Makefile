@@ -3,6 +3,9 @@ BIN := .venv/bin
 READY := .venv/.ready
 IMAGE ?= trimtab:$(shell sed -n 's/^version = "\(.*\)"/\1/p' pyproject.toml)
 
+# The tests start Python hundreds of times, and it should compile each module once.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: install demo demo-pipeline test unit faults soak lint format schemas constraints image
 
 install: $(READY)

@@ -6,41 +6,38 @@ import subprocess
 import sys
 from pathlib import Path
 
-import pytest
-
 ROOT = Path(__file__).parents[1]
+PIP = (sys.executable, "-m", "pip")
 
 
 def run(*command, cwd):
     return subprocess.run(command, cwd=cwd, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_plan_works_once_installed(tmp_path, source):
-    clone, pip = tmp_path / "clone", (sys.executable, "-m", "pip")
-    shutil.copytree(ROOT, clone, ignore=shutil.ignore_patterns(".*", "__pycache__"))
-    if source == "wheel":
-        run(*pip, "wheel", "--quiet", "--no-deps", clone, cwd=tmp_path)
-        (requirement,) = tmp_path.glob("*.whl")
-    else:
-        author = ("-c", "user.name=test", "-c", "user.email=test@example.com")
-        for command in (["init", "-q"], ["add", "."], [*author, "commit", "-qm", "Test"]):
-            run("git", *command, cwd=clone)
-        requirement = f"git+{clone.as_uri()}"
-    run(sys.executable, "-m", "venv", "--without-pip", "venv", cwd=tmp_path)
+def wheel_of(clone):
+    run(*PIP, "wheel", "--quiet", "--no-deps", clone, cwd=clone.parent)
+    (wheel,) = clone.parent.glob("*.whl")
+    return wheel
+
+
+def repository_of(clone):
+    author = ("-c", "user.name=test", "-c", "user.email=test@example.com")
+    for command in (["init", "-q"], ["add", "."], [*author, "commit", "-qm", "Test"]):
+        run("git", *command, cwd=clone)
+    return f"git+{clone.as_uri()}"
+
+
+def test_plan_works_once_installed_from_a_wheel_or_from_git(tmp_path):
+    """Both go into one environment in turn, as its dependencies take most of the time."""
+    clone, pip = tmp_path / "clone", (*PIP, "--python", "venv", "--quiet")
     pinned = ("--constraint", ROOT / "constraints.txt")
-    run(
-        *pip,
-        "--python",
-        "venv",
-        "install",
-        "-q",
-        "--no-compile",
-        *pinned,
-        requirement,
-        cwd=tmp_path,
-    )
+    run(sys.executable, "-m", "venv", "--without-pip", "venv", cwd=tmp_path)
     shutil.copy(ROOT / "examples" / "uneven.yaml", tmp_path)
-    shutil.rmtree(clone)
-    plan = run("venv/bin/trimtab", "plan", "--from", "uneven.yaml", "-o", "json", cwd=tmp_path)
-    assert {move["from"] for move in json.loads(plan)["moves"]} == {"worker-1", "worker-4"}
+    for packed in (wheel_of, repository_of):
+        shutil.copytree(ROOT, clone, ignore=shutil.ignore_patterns(".*", "__pycache__"))
+        run(*pip, "install", "--no-compile", *pinned, packed(clone), cwd=tmp_path)
+        shutil.rmtree(clone)
+        plan = run("venv/bin/trimtab", "plan", "--from", "uneven.yaml", "-o", "json", cwd=tmp_path)
+        assert {move["from"] for move in json.loads(plan)["moves"]} == {"worker-1", "worker-4"}
+        run(*pip, "uninstall", "--yes", "trimtab", cwd=tmp_path)
+        assert not (tmp_path / "venv/bin/trimtab").exists()

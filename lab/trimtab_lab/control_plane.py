@@ -116,4 +116,5 @@ class ControlPlane:
         self.processes.start(name, program, f"--config={config}", "--secure-port=0")
 
     def _start(self, name: str, *arguments: str) -> None:
-        self.processes.start(name, self.programs / name, *arguments)
+        thrifty = {"GOGC": "400"}  # a quarter less CPU, for about 100 MiB
+        self.processes.start(name, self.programs / name, *arguments, env=thrifty)
