@@ -46,6 +46,18 @@ async def admitted(scene, cpu, **query):
     return True
 
 
+async def retire_large_pod(scene):
+    """Once its quota has counted it, and until that no longer does."""
+
+    def used():
+        quota = scene.cluster.quotas.get(f"{scene.namespace}/compute")
+        return float(quota.status.used["requests.cpu"])
+
+    await until(used, "use")
+    await scene.api.request("DELETE", PODS.path(scene.namespace, "large"), gracePeriodSeconds="0")
+    await until(lambda: not used(), "the use to end")
+
+
 async def test_the_worked_example_under_each_policy_with_the_metric_source_down(scene, policies):
     pool = {"pool": "example"}
     await scene.lab.create(*(manifests.node(n, cpu="8", memory="32Gi", labels=pool) for n in "abc"))
@@ -86,10 +98,7 @@ async def test_the_worked_example_under_each_policy_with_the_metric_source_down(
     assert 'trimtab_quota_ratio{dynamicquota="max"} 2.0' in await trimtab.get("/metrics")
 
     # The pod goes with the node, and its replacement must still be let in.
-    quota = f"{scene.namespace}/compute"
-    await until(lambda: float(scene.cluster.quotas.get(quota).status.used["requests.cpu"]), "use")
-    await asyncio.sleep(0.5)
-    await scene.api.request("DELETE", PODS.path(scene.namespace, "large"), gracePeriodSeconds="0")
+    await retire_large_pod(scene)
     await remove_node(scene)
     await policies.hard_becomes(BASE | others, homes["Max"])
     await policies.hard_becomes({"requests.cpu": "14"} | others)
@@ -98,6 +107,21 @@ async def test_the_worked_example_under_each_policy_with_the_metric_source_down(
     await scene.api.request("PATCH", path, {"spec": {"usageWindow": "1s"}})
     await policies.hard_becomes(BASE | others)
     assert await trimtab.stop() == 0
+
+
+async def test_a_peak_of_use_between_two_looks_limits_a_shrink(scene, policies):
+    await policies.quota(BASE)
+    await policies.dynamic_quota("tenants")
+    trimtab = await scene.start("run", "--only", "quota")
+    await policies.says("tenants", "OnTarget")
+    await policies.hard_becomes(BASE, where="status")
+
+    trimtab.process.send_signal(signal.SIGSTOP)
+    assert await admitted(scene, "11")
+    await retire_large_pod(scene)
+    trimtab.process.send_signal(signal.SIGCONT)
+    await scene.api.request("DELETE", NODES.path("", "n3"))
+    await policies.hard_becomes({"requests.cpu": "11"})
 
 
 async def test_twenty_cycles_with_restarts_between_them_end_exactly_at_the_base(scene, policies):

@@ -62,12 +62,20 @@ class QuotaService:
 
     async def run(self) -> None:
         try:
-            with self._view.alarm(DYNAMIC_QUOTAS, *KINDS) as self._alarm:
+            with (
+                self._view.alarm(DYNAMIC_QUOTAS, *KINDS) as self._alarm,
+                self._view.listening(self._note_use, QUOTAS),
+            ):
                 async with asyncio.TaskGroup() as tasks:
                     tasks.create_task(self._bus.consume(QuotaCommand, "quota", self._accept))
                     await self._keep_up()
         finally:
             QUOTA_RATIO.clear()
+
+    def _note_use(self, key: str) -> None:
+        """A peak can come and go between two looks."""
+        if quota := self._view.cluster.quotas.get(key):
+            self._use.note(quota, clock.now())
 
     async def _accept(self, command: QuotaCommand) -> None:
         """One that is lost from here is sent again."""

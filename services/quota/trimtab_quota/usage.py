@@ -24,14 +24,20 @@ class RecentUse:
         if managed.key not in self._memories:  # a restart begins the window again
             stored = managed.recent_use.items()
             self._memories[managed.key] = {key: (units(key, text), []) for key, text in stored}
-        memory = self._memories[managed.key]
+        self.note(quota, now, window)
+        return {
+            key: earlier[0][0] if earlier else level
+            for key, (level, earlier) in self._memories[managed.key].items()
+        }
+
+    def note(self, quota: ResourceQuota, now: datetime, window: timedelta = timedelta.max) -> None:
+        """Only of a quota whose peaks have been asked for. With no window, nothing is forgotten."""
+        if (memory := self._memories.get(quota.key)) is None:
+            return
         for key, used in quota.status.used.items():
             if key in KEYS:
                 level, (before, earlier) = used.units(key), memory.get(key, (0, []))
                 memory[key] = level, remember(earlier, before, level, now, window)
-        return {
-            key: earlier[0][0] if earlier else level for key, (level, earlier) in memory.items()
-        }
 
     def keep_only(self, quotas: Mapping[str, object]) -> None:
         self._memories = {key: each for key, each in self._memories.items() if key in quotas}
