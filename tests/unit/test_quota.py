@@ -154,6 +154,16 @@ def test_the_floor_outlasts_the_pods_and_a_restart_but_raises_nothing():
     assert tenants.after(0) == "8"
 
 
+def test_use_that_is_noted_between_looks_counts_for_the_window_alone():
+    tenants = Tenants({"cpu": "120"}, shrinkDelay="0s")
+    for cores in [*range(120, 80, -1), 0]:
+        tenants.now += timedelta(minutes=20)
+        tenants.quota["status"] = {"used": {"cpu": str(cores)}}
+        tenants.use.note(decoded(QUOTAS, tenants.quotas)["team/compute"], tenants.now)
+    del tenants.nodes["a"]
+    assert [tenants.after(0), tenants.after(30)] == ["82", "80"]
+
+
 def test_an_edit_rebases_only_the_key_that_it_changes():
     tenants = Tenants({"cpu": "12", "pods": "30"}, shrinkDelay="0s")
     tenants.add("d")

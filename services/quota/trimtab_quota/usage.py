@@ -16,6 +16,7 @@ class RecentUse:
 
     def __init__(self) -> None:
         self._memories: dict[str, dict[str, _Memory]] = {}
+        self._windows: dict[str, timedelta] = {}
 
     def peaks(
         self, managed: ManagedQuota, quota: ResourceQuota, window: timedelta, now: datetime
@@ -24,16 +25,18 @@ class RecentUse:
         if managed.key not in self._memories:  # a restart begins the window again
             stored = managed.recent_use.items()
             self._memories[managed.key] = {key: (units(key, text), []) for key, text in stored}
-        self.note(quota, now, window)
+        self._windows[managed.key] = window
+        self.note(quota, now)
         return {
             key: earlier[0][0] if earlier else level
             for key, (level, earlier) in self._memories[managed.key].items()
         }
 
-    def note(self, quota: ResourceQuota, now: datetime, window: timedelta = timedelta.max) -> None:
-        """Only of a quota whose peaks have been asked for. With no window, nothing is forgotten."""
-        if (memory := self._memories.get(quota.key)) is None:
+    def note(self, quota: ResourceQuota, now: datetime) -> None:
+        """A quota whose peaks were never asked for is no one's, and is passed over."""
+        if quota.key not in self._memories:
             return
+        memory, window = self._memories[quota.key], self._windows[quota.key]
         for key, used in quota.status.used.items():
             if key in KEYS:
                 level, (before, earlier) = used.units(key), memory.get(key, (0, []))
@@ -41,3 +44,4 @@ class RecentUse:
 
     def keep_only(self, quotas: Mapping[str, object]) -> None:
         self._memories = {key: each for key, each in self._memories.items() if key in quotas}
+        self._windows = {key: self._windows[key] for key in self._memories}
