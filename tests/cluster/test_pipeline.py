@@ -132,6 +132,8 @@ async def test_under_the_charts_accounts_it_levels_the_cluster_and_a_replay_move
     moved = next(record for record in trail if record.result == "moved")
     story = [record.kind for record in trail if tells_of(moved, record)]
     assert story[:4] == ["score", "plan", "command", "outcome"]
+    heated = next(record for record in trail if tells_of(moved, record))
+    assert (heated.cycle, heated.node, "hot") in {(s.cycle, s.node, s.state) for s in scores}
     assert {pod.uid for pod in scene.pods()} == pods
     assert {record.kind for record in trail[before:]} <= {"score", "status", "refusal"}
 
