@@ -72,4 +72,7 @@ async def set_halt(
             f"run this again with --namespace {missed[0]}."
         )
     if not found:
-        log.warning("Found no executor's Lease in %s. Is that Trimtab's namespace?", homes[0])
+        log.warning(
+            "%s has no executor's Lease, or you may not list Leases. Is it Trimtab's namespace?",
+            homes[0],
+        )
