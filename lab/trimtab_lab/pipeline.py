@@ -66,7 +66,8 @@ class Pipeline:
         *arguments: str,
         overrides: Mapping[str, str] | None = None,
     ) -> None:
-        (self.ports[name],) = free_ports(1)
+        if name not in self.ports:
+            (self.ports[name],) = free_ports(1)
         variables = {**environment(self.servers, kubeconfig, self.ports[name]), **(overrides or {})}
         self.processes.start(name, sys.executable, "-m", "trimtab_cli", *arguments, env=variables)
 
