@@ -116,8 +116,10 @@ async def test_under_the_charts_accounts_it_levels_the_cluster_and_a_replay_move
         reading(bus, NodeScore) as scores,
     ):
         await start()
-        await until(lambda: any(record.result for record in trail), "a move")
-        await cycles(10)
+        # It takes two moves. One that was cut short would be ended during the replay.
+        await until(lambda: sum(record.result == "moved" for record in trail) >= 2, "two moves")
+        await scene.ends_up(video=["n1", "n2", "n3"])
+        await cycles(5)
         assert 'trimtab_moves_total{result="moved"}' in await pipeline.get("executor", "/metrics")
         await stop()
         pods, before = {pod.uid for pod in scene.pods()}, len(trail)
@@ -128,7 +130,7 @@ async def test_under_the_charts_accounts_it_levels_the_cluster_and_a_replay_move
         await cycles(5)
         await stop()
 
-    assert (scene.where("video").count("n1") < 3, endpoints.dips) == (True, {})
+    assert endpoints.dips == {}
     moved = next(record for record in trail if record.result == "moved")
     story = [record.kind for record in trail if tells_of(moved, record)]
     assert story[:4] == ["score", "plan", "command", "outcome"]
