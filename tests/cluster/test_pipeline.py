@@ -119,7 +119,7 @@ async def test_under_the_charts_accounts_it_levels_the_cluster_and_a_replay_move
         # It takes two moves. One that was cut short would be ended during the replay.
         await until(lambda: sum(record.result == "moved" for record in trail) >= 2, "two moves")
         await scene.ends_up(video=["n1", "n2", "n3"])
-        await cycles(5)
+        await cycles(10)
         assert 'trimtab_moves_total{result="moved"}' in await pipeline.get("executor", "/metrics")
         await stop()
         pods, before = {pod.uid for pod in scene.pods()}, len(trail)
