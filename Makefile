@@ -27,7 +27,7 @@ test: $(READY)
 	$(BIN)/pytest -n 3 --dist worksteal
 
 unit: $(READY)
-	$(BIN)/pytest tests/unit
+	$(BIN)/pytest -n 2 tests/unit
 
 faults: $(READY)
 	$(BIN)/python -m benchmarks.faults
