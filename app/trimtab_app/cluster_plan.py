@@ -204,7 +204,9 @@ def _plan_pools(inputs: Inputs, ledger: Ledger) -> dict[str, PoolPlan]:
     for name, nodes in sorted(by_pool(usage).items()):
         _, scores = score_pool(Hysteresis(), nodes, weights, scoring)
         log_scores(scores, scoring)
-        pools[name] = planning.plan(Pool(nodes, scores, cluster, settings), ledger)
+        pools[name] = planning.plan(
+            Pool(nodes, scores, cluster, settings), ledger, until_settled=True
+        )
     return pools
 
 
@@ -213,7 +215,7 @@ def _other_notes(inputs: Inputs, pools: dict[str, PoolPlan], going: Collection[s
     if not pools:
         return ["There are no nodes."]
     notes: list[str] = []
-    if plan_notes.balances_pools(settings):
+    if settings.planning.goes_by_load:
         notes += plan_notes.pool_notes(pools, cluster, selection, going)
     if note := plan_notes.pacing_note(pools, cluster, pacing, settings, now):
         notes.append(note)

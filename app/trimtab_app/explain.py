@@ -23,7 +23,7 @@ from trimtab.messages.scores import NodeScore
 from trimtab.objects.pods import Pod
 from trimtab.settings import Settings
 from trimtab_app.cluster_plan import ClusterPlan
-from trimtab_app.plan_notes import balances_pools, why_no_move_can_start
+from trimtab_app.plan_notes import why_no_move_can_start
 from trimtab_planner.node_loads import Measurements, NodeLoads
 
 
@@ -92,7 +92,7 @@ class Explanation:
             return
         if skip := next((each for each in plan.skipped if each.pod == self.pod), None):
             why, self.code, self.cure = skip.reason, skip.code, skip.cure
-        elif not balances_pools(plan.inputs.settings):
+        elif "balance" not in plan.inputs.settings.planning.strategies:
             why = "its node is not going, and the balance strategy is off"
         elif source.state == "excluded":
             why = f"its node is excluded ({source.reason})"

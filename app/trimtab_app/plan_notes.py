@@ -66,7 +66,7 @@ def pacing_note(
     """Only an operator's pause stops evacuations too."""
     if paused := pacing.why_paused(now, evacuating=True):
         return f"No move can start: {paused.reason}."
-    if not balances_pools(settings):
+    if not settings.planning.goes_by_load:
         return None
     evacuates = EVACUATE in settings.planning.strategies
     if refusal := why_no_move_can_start(cluster, pacing, settings, now):
@@ -76,11 +76,6 @@ def pacing_note(
         room = pluralize(allowed, "move") + (" besides evacuations" if evacuates else "")
         return f"The hourly budget has room for {room}; the rest would wait."
     return None
-
-
-def balances_pools(settings: Settings) -> bool:
-    """Whether any strategy is on that plans pool by pool, from metrics."""
-    return any(name != EVACUATE for name in settings.planning.strategies)
 
 
 def why_no_move_can_start(

@@ -57,8 +57,7 @@ def session(
 def _with_strategies(settings: Settings, names: Sequence[str]) -> Settings:
     if unknown := [name for name in names if name not in STRATEGY_NAMES]:
         raise BadInputError(f"--strategy {unknown[0]!r} is not one of {', '.join(STRATEGY_NAMES)}.")
-    planning = settings.planning.model_copy(update={"strategies": tuple(names)})
-    return settings.model_copy(update={"planning": planning})
+    return settings.with_strategies(name for name in STRATEGY_NAMES if name in names)
 
 
 def _report_and_exit(raised: Exception, log_settings: Log, secrets: list[str]) -> NoReturn:

@@ -64,4 +64,4 @@ def test_a_snapshot_is_never_taken_for_the_cluster_to_drain(cli):
 
 
 def test_an_unknown_strategy_is_named(cli):
-    assert "'drain' is not one of evacuate, balance" in cli.fails("plan", "--strategy", "drain")
+    assert "'drain' is not one of evacuate, repair," in cli.fails("plan", "--strategy", "drain")

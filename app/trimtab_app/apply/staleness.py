@@ -53,7 +53,15 @@ def recheck_saved(
             return _with_cure(choice, saved)
         target = choice.target
     movable = recheck(
-        pod, target, cluster, settings, now, pacing=pacing, underway=in_flight, evacuation=terms
+        pod,
+        target,
+        cluster,
+        settings,
+        now,
+        pacing=pacing,
+        underway=in_flight,
+        evacuation=terms,
+        strategy=saved.strategy,
     )
     if isinstance(movable, Refusal):
         return _with_cure(movable, saved)

@@ -18,7 +18,7 @@ from trimtab_app.connect import open_api, watching
 from trimtab_app.own_namespace import configured_namespace
 from trimtab_app.run.requirements import rights_of
 from trimtab_app.run.selection import Selection
-from trimtab_app.run.single_pass import PassResult, SinglePass, needs_metrics
+from trimtab_app.run.single_pass import PassResult, SinglePass
 from trimtab_collector.service_spec import COLLECTOR
 from trimtab_executor.service_spec import EXECUTOR
 from trimtab_planner.service_spec import PLANNER
@@ -29,7 +29,7 @@ _LEASE_WAIT_SECONDS = 10  # for a Lease that was free a moment ago, and to relea
 
 
 async def run_once(kubeconfig: str | None, context: str | None, settings: Settings) -> PassResult:
-    services = [PLANNER, EXECUTOR, *([COLLECTOR] if needs_metrics(settings) else [])]
+    services = [PLANNER, EXECUTOR, *([COLLECTOR] if settings.planning.goes_by_load else [])]
     selection = Selection(settings, (), services)
     components = [each for service in services for each in selection.own_components(service)]
     async with open_api(kubeconfig, context) as api, publishing_as_they_come(settings) as audit:

@@ -64,10 +64,6 @@ class PassResult:
             self.notes.append(note)
 
 
-def needs_metrics(settings: Settings) -> bool:
-    return any(strategy != EVACUATE for strategy in settings.planning.strategies)
-
-
 class SinglePass:
     """With `settings.apply`, it must run under the executor's Lease."""
 
@@ -105,7 +101,7 @@ class SinglePass:
             if EVACUATE in settings.planning.strategies:
                 await self._order_evacuations()
             await self._until_moves_end()
-            if needs_metrics(settings):
+            if settings.planning.goes_by_load:
                 if any(record.result == "moved" for record in self.result.records):
                     log.info("Waiting for the metrics to show those moves.")
                     await asyncio.sleep(settings.interval.total_seconds())

@@ -38,7 +38,7 @@ def explain(
     from trimtab_cli.session import session
 
     with session(config, log_level, log_format, strategies=strategies) as settings:
-        needs_metrics = "balance" in settings.planning.strategies
+        needs_metrics = settings.planning.goes_by_load
         cluster, now = load_cluster(
             files, kubeconfig, context, settings, needs_metrics=needs_metrics
         )

@@ -2,5 +2,6 @@
 
 from typing import Literal, get_args
 
-StrategyName = Literal["evacuate", "balance"]
+# In order of precedence.
+StrategyName = Literal["evacuate", "repair", "balance", "make-room", "renew", "pack"]
 STRATEGY_NAMES: tuple[StrategyName, ...] = get_args(StrategyName)

@@ -1,5 +1,6 @@
 """Whether a pod may move: the guards of checks.py, in order. targets.py says where it may go."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
@@ -11,11 +12,13 @@ from trimtab.guards import pods
 from trimtab.guards.checks import Checks, PodFacts, Verdicts
 from trimtab.guards.evacuation import Evacuation
 from trimtab.guards.pacing import Pacing
+from trimtab.guards.strategy_scope import StrategyScope
 from trimtab.messages.move import Method, Move
 from trimtab.objects import marks
 from trimtab.objects.nodes import Node
 from trimtab.objects.pods import Pod
 from trimtab.settings import Settings
+from trimtab.settings.scopes import Scope
 from trimtab.workloads.interface import Workload
 
 
@@ -29,6 +32,8 @@ class Movable:
     needs: Needs  # of the pod that will replace it
     replaced_pod: ReplacedPod  # `pod`, as the rules between pods see it
     evacuation: Evacuation | None = None  # the terms on which it passed, if its node is going
+    strategy: str | None = None  # for which it was judged
+    scopes: Sequence[Scope] = ()  # those of that strategy that cover it
 
     def move_to(self, target: str, strategy: str) -> Move:
         force = self.evacuation is not None and self.evacuation.force
@@ -51,9 +56,12 @@ class Guards:
         evacuation: Evacuation | None = None,
     ) -> None:
         self._cluster, self._now, self._evacuation = cluster, now, evacuation
+        self._settings = settings
         self._checks = Checks(cluster, settings, now, pacing, evacuation)
+        self._strategy_scopes: dict[str, StrategyScope[Scope]] = {}
 
-    def judge(self, pod: Pod) -> Movable | Refusal:
+    def judge(self, pod: Pod, strategy: str | None = None) -> Movable | Refusal:
+        """Given a `strategy`, the pod must be in one of its scopes too."""
         checks, node = self._checks, self._cluster.nodes.get(pod.spec.node_name)
         if pod.terminating:
             return pods.TERMINATING
@@ -64,6 +72,7 @@ class Guards:
         if refusal := (
             pods.why_never_moved(pod, evacuating=self._evacuation is not None)
             or _first(checks.of_scope(pod))
+            or (self._scope_of(strategy).why_outside(pod) if strategy else None)
             or _first(checks.of_node(node))
         ):
             return refusal
@@ -79,7 +88,7 @@ class Guards:
             return refusal
         if refusal := _first(checks.of_busy_workload(facts)):
             return replace(refusal, transient=True)
-        return self._movable(facts, node)
+        return self._movable(facts, node, strategy)
 
     def has_common_refusal(self, pod: Pod) -> bool:
         """The commonest refusals, at a fraction of the cost of `judge`."""
@@ -89,7 +98,15 @@ class Guards:
             or marks.pod_opt_out(pod.metadata, pod.status.start_time, self._now)
         )
 
-    def _movable(self, facts: PodFacts, node: Node) -> Movable:
+    def _scope_of(self, strategy: str) -> StrategyScope[Scope]:
+        if strategy not in self._strategy_scopes:
+            scopes = self._settings.scopes_of(strategy)
+            self._strategy_scopes[strategy] = StrategyScope(
+                strategy, scopes, self._cluster, self._now
+            )
+        return self._strategy_scopes[strategy]
+
+    def _movable(self, facts: PodFacts, node: Node, strategy: str | None) -> Movable:
         old_needs, row = self._cluster.needs(facts.pod), self._cluster.table.rows[node.name]
         new_needs = Needs.of_replacement(facts.pod, old_needs, facts.template, node.spec.taints)
         return Movable(
@@ -99,6 +116,8 @@ class Guards:
             replace(new_needs, volume_affinity=tuple(facts.volumes.node_affinity)),
             ReplacedPod(old_needs, row, overlaps=facts.method == "surge"),
             self._evacuation,
+            strategy,
+            self._scope_of(strategy).covering(facts.pod) if strategy else (),
         )
 
 

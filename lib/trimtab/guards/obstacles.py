@@ -59,8 +59,8 @@ class Obstacles(Guards):
         self._waivers = settings.planning.allow
         self.passed: dict[str, Movable] = {}  # by `owner_key`: a pod that `judge` has let move
 
-    def judge(self, pod: Pod) -> Movable | Refusal:
-        verdict = super().judge(pod)
+    def judge(self, pod: Pod, strategy: str | None = None) -> Movable | Refusal:
+        verdict = super().judge(pod, strategy)
         if isinstance(verdict, Movable):
             self.passed[owner_key(pod)] = verdict
         return verdict

@@ -48,6 +48,10 @@ def why_part_of_its_node(pod: Pod) -> Refusal | None:
     return None
 
 
+def keeps_node_in_use(pod: Pod) -> bool:
+    return pod.live and not why_part_of_its_node(pod)
+
+
 def why_never_moved(pod: Pod, *, evacuating: bool = False) -> Refusal | None:
     """Such a pod is part of its node, or of the system, rather than load to be balanced."""
     if refusal := why_part_of_its_node(pod):

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from trimtab.base.arrays import Mask
 from trimtab.base.refusal import Refusal
 from trimtab.cluster.node_table import NodeTable
 from trimtab.cluster.state import Cluster
@@ -12,6 +13,7 @@ from trimtab.objects import namespaces
 from trimtab.objects.nodes import Node
 from trimtab.objects.pods import Pod
 from trimtab.objects.priority_classes import BUILT_IN_PRIORITIES, PRIORITY_CLASSES
+from trimtab.objects.selector_syntax import selects_text
 from trimtab.settings import Settings
 
 NODE_NOT_SELECTED = "outside planning.node_selector"  # in words that follow "it is"
@@ -20,7 +22,7 @@ NODE_NOT_SELECTED = "outside planning.node_selector"  # in words that follow "it
 class Scope:
     def __init__(self, cluster: Cluster, settings: Settings, *, evacuating: bool) -> None:
         self._settings, self._evacuating = settings, evacuating
-        self._priority_limit = priority_limit(cluster, settings)
+        self._priority_limit = priority_limit(cluster, settings.planning.max_priority)
 
     def of_pod(self, pod: Pod) -> Iterator[Refusal | None]:
         planning = self._settings.planning
@@ -75,19 +77,20 @@ class Scope:
 
 
 def unselected_nodes(table: NodeTable, settings: Settings) -> list[Objection]:
-    planning = settings.planning
-    if not planning.node_selector:
-        return []
-    unselected = table.cached(
-        (unselected_nodes, planning.node_selector),
-        lambda: np.array([not planning.selects_node(node.labels) for node in table.nodes], bool),
+    if selector := settings.planning.node_selector:
+        return [(f"the node is {NODE_NOT_SELECTED}", ~selected_nodes(table, selector))]
+    return []
+
+
+def selected_nodes(table: NodeTable, selector: str) -> Mask:
+    return table.cached(
+        (selected_nodes, selector),
+        lambda: np.array([selects_text(selector, node.labels) for node in table.nodes], bool),
     )
-    return [(f"the node is {NODE_NOT_SELECTED}", unselected)]
 
 
-def priority_limit(cluster: Cluster, settings: Settings) -> int | Refusal | None:
-    """`planning.max_priority` as a number. An unknown class refuses every pod."""
-    limit = settings.planning.max_priority
+def priority_limit(cluster: Cluster, limit: int | str | None) -> int | Refusal | None:
+    """A `max_priority` as a number. An unknown class refuses every pod."""
     if not isinstance(limit, str):
         return limit
     if limit in BUILT_IN_PRIORITIES:

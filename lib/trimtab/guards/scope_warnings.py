@@ -11,7 +11,7 @@ from trimtab.settings import Settings
 def scope_warnings(cluster: Cluster, settings: Settings) -> list[str]:
     """For `pool_label`, the selectors and `max_priority`. The cluster must have all it watches."""
     warnings = [*_unmatched_pool_labels(cluster, settings), *_idle_selectors(cluster, settings)]
-    if isinstance(unknown := priority_limit(cluster, settings), Refusal):
+    if isinstance(unknown := priority_limit(cluster, settings.planning.max_priority), Refusal):
         warnings.append(f"Only a drain can move pods: {unknown.reason}. Cure: {unknown.cure}.")
     return warnings
 

@@ -17,6 +17,7 @@ from trimtab.guards.movable import Movable
 from trimtab.guards.pacing import Pacing
 from trimtab.guards.replica_spread import ReplicaSpread
 from trimtab.guards.scope import unselected_nodes
+from trimtab.guards.strategy_scope import nodes_outside
 from trimtab.guards.underway import arriving_needs, old_pod
 from trimtab.messages.move import Move
 from trimtab.objects.node_health import why_unfit_as_target
@@ -53,6 +54,7 @@ class TargetRules:
             [
                 *self._unfit_nodes,
                 *self._unselected_nodes,
+                *nodes_outside(movable.scopes, self.placement.table),
                 *self._backed_off_nodes,
                 *scheduling,
                 *self._objections_beyond_scheduling(movable),

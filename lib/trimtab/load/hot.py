@@ -26,19 +26,19 @@ class HotCause(Enum):
 
 
 def hot_by_cause(
-    scores: Floats, fullest: Floats, takes_pods: Mask, scoring: Scoring
+    scores: Floats, fullest: Floats, mean: Floats | float | None, scoring: Scoring
 ) -> dict[HotCause, Mask]:
     """The nodes that each cause makes hot. `fullest` is each node's largest share."""
     causes = {HotCause.OVER_CEILING: over_ceiling(fullest, scoring)}
-    mean = pool_mean(scores, takes_pods)
-    if mean is not None:
-        above_pool = scores > score_limit(mean, scoring) + ROUNDING
+    if mean is not None and not scoring.only_ceiling_counts:
+        above_pool = scores > scoring.high * mean + ROUNDING
         causes[HotCause.ABOVE_POOL] = above_pool & (fullest >= scoring.floor)
     return causes
 
 
-def is_hot(scores: Floats, fullest: Floats, takes_pods: Mask, scoring: Scoring) -> Mask:
-    return reduce(np.logical_or, hot_by_cause(scores, fullest, takes_pods, scoring).values())
+def is_hot(scores: Floats, fullest: Floats, mean: Floats | float | None, scoring: Scoring) -> Mask:
+    """`mean` is the pool's. It is an array where each node stands for another what-if."""
+    return reduce(np.logical_or, hot_by_cause(scores, fullest, mean, scoring).values())
 
 
 def why_hot(scores: Floats, shares: Floats, takes_pods: Mask, scoring: Scoring) -> dict[int, str]:
@@ -56,7 +56,7 @@ def why_hot(scores: Floats, shares: Floats, takes_pods: Mask, scoring: Scoring) 
         assert_never(cause)
 
     reasons: dict[int, str] = {}
-    for cause, hot in hot_by_cause(scores, fullest, takes_pods, scoring).items():
+    for cause, hot in hot_by_cause(scores, fullest, mean, scoring).items():
         for node in np.flatnonzero(hot).tolist():
             if node not in reasons:
                 reasons[node] = describe(cause, node)
@@ -64,15 +64,12 @@ def why_hot(scores: Floats, shares: Floats, takes_pods: Mask, scoring: Scoring) 
 
 
 def why_none_is_hot(scoring: Scoring) -> str:
+    if scoring.only_ceiling_counts:
+        return f"none has a share above the {scoring.ceiling:.0%} ceiling"
     return (
         f"none scores above {scoring.high:g} x the mean, "
         f"or has a share above the {scoring.ceiling:.0%} ceiling"
     )
-
-
-def score_limit(mean: float, scoring: Scoring) -> float:
-    """The score above which a node is well above its pool."""
-    return scoring.high * mean
 
 
 def is_under_floor(fullest: float, scoring: Scoring) -> bool:

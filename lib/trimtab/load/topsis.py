@@ -4,22 +4,23 @@ from typing import Literal
 
 import numpy as np
 
-from trimtab.base.arrays import Floats, Mask
+from trimtab.base.arrays import Floats
 from trimtab.settings.scoring import Scoring
 
 _NO_DISTANCE = 1e-12
 
 
 def topsis(
-    shares: Floats, weights: Floats, reference: Literal["absolute", "relative"], takes_pods: Mask
+    shares: Floats, weights: Floats, reference: Literal["absolute", "relative"], pool: Floats
 ) -> Floats:
     """Each node's closeness to the heaviest ideal, from 0 to 1. `shares` is node x criterion.
 
-    The ideals are an empty node and a full one or, if `relative`, the pool's own extremes.
+    The ideals are an empty node and a full one or, if `relative`, the extremes of `pool`, which
+    has the shares of the nodes that take pods.
     """
     lightest, heaviest = np.zeros(len(weights)), np.ones(len(weights))
-    if reference == "relative" and takes_pods.any():
-        lightest, heaviest = shares[takes_pods].min(axis=0), shares[takes_pods].max(axis=0)
+    if reference == "relative" and len(pool):
+        lightest, heaviest = pool.min(axis=0), pool.max(axis=0)
     shares = np.clip(shares, lightest, heaviest)
     to_lightest = np.linalg.norm((shares - lightest) * weights, axis=1)
     to_heaviest = np.linalg.norm((shares - heaviest) * weights, axis=1)
@@ -29,7 +30,7 @@ def topsis(
     return scores
 
 
-def node_scores(shares: Floats, weights: Floats, scoring: Scoring, takes_pods: Mask) -> Floats:
+def node_scores(shares: Floats, weights: Floats, scoring: Scoring, pool: Floats) -> Floats:
     if scoring.method == "sum":
         return shares @ weights
-    return topsis(shares, weights, scoring.reference, takes_pods)
+    return topsis(shares, weights, scoring.reference, pool)

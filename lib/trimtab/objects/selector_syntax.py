@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from trimtab.objects.meta import Requirement, Selector
+from trimtab.objects.meta import Labels, Requirement, Selector, selects
 
 _NAME = r"[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
 _DNS_LABEL = r"[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"
@@ -45,3 +45,7 @@ def _requirement(term: str) -> Requirement:
         f"{term!r} is not a term of a label selector, as tier=web, tier!=web, tier, !tier "
         "and tier in (web,api) are"
     )
+
+
+def selects_text(selector: str, labels: Labels) -> bool:
+    return not selector or selects(parse_selector(selector), labels)

@@ -3,11 +3,12 @@
 import socket
 from collections.abc import Iterable, Mapping
 from datetime import timedelta
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator
 from pydantic_settings import NoDecode
 
+from trimtab.base.strategy_names import StrategyName
 from trimtab.objects import namespaces
 from trimtab.settings.cronhpa import Cronhpa
 from trimtab.settings.endpoints import Endpoint, Http
@@ -16,9 +17,13 @@ from trimtab.settings.kafka import Kafka
 from trimtab.settings.log import Log
 from trimtab.settings.metrics import Metrics
 from trimtab.settings.moving import Moving
+from trimtab.settings.pack import Pack
 from trimtab.settings.planning import Planning
 from trimtab.settings.redis import Redis
+from trimtab.settings.renew import Renew
+from trimtab.settings.repair import Repair
 from trimtab.settings.scheduler import Scheduler
+from trimtab.settings.scopes import Namespaces, Scope, Scoped
 from trimtab.settings.scoring import Scoring
 from trimtab.settings.section import Section
 from trimtab.settings.values import PositiveDuration, as_list
@@ -45,8 +50,6 @@ PoolLabels = Annotated[
     tuple[str, ...], NoDecode, BeforeValidator(as_list), AfterValidator(_distinct_labels)
 ]
 NamespaceName = Annotated[str, AfterValidator(namespaces.check_name)]
-NameOrGlob = Annotated[str, AfterValidator(namespaces.check_name_or_glob)]
-Namespaces = Annotated[tuple[NameOrGlob, ...], NoDecode, BeforeValidator(as_list)]
 
 
 class Settings(Section):
@@ -64,10 +67,15 @@ class Settings(Section):
     include_namespaces: Namespaces = ()
     exclude_namespaces: Namespaces = ()
     metrics: Metrics = Metrics()
-    scoring: Scoring = Scoring()
     planning: Planning = Planning()
+    scoring: Scoring = Scoring()
     moving: Moving = Moving()
     evacuate: Evacuate = Evacuate()
+    repair: Repair = Repair()
+    balance: Scoped = Scoped()
+    make_room: Scoped = Scoped()
+    renew: Renew = Renew()
+    pack: Pack = Pack()
     cronhpa: Cronhpa = Cronhpa()
     scheduler: Scheduler = Scheduler()
     dashboard: Endpoint = Endpoint()
@@ -77,6 +85,28 @@ class Settings(Section):
     redis: Redis = Redis()
     http: Http = Http()
     log: Log = Log()
+
+    @field_validator("scoring")
+    @classmethod
+    def _allow_for_packing(cls, scoring: Scoring, info: ValidationInfo) -> Scoring:
+        planning = info.data.get("planning")  # missing if it is invalid
+        return scoring.for_strategies(planning.strategies) if planning else scoring
+
+    def with_strategies(self, names: Iterable[StrategyName]) -> Self:
+        planning = self.planning.model_copy(update={"strategies": tuple(names)})
+        scoring = self.scoring.for_strategies(planning.strategies)
+        return self.model_copy(update={"planning": planning, "scoring": scoring})
+
+    def scopes_of(self, strategy: str) -> tuple[Scope, ...]:
+        """An evacuation and a manual move have only the scope that all strategies share."""
+        sections: dict[str, Scoped | Repair | Renew] = {
+            "repair": self.repair,
+            "balance": self.balance,
+            "make-room": self.make_room,
+            "renew": self.renew,
+            "pack": self.pack,
+        }
+        return sections.get(strategy, Scoped()).scopes_in_force
 
     def pool_of(self, node_labels: Mapping[str, str]) -> str:
         """The pool's name keys its stored state, so a single label's is that label's value."""

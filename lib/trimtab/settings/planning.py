@@ -1,6 +1,5 @@
 """`planning`: which pods may move, when, and how many."""
 
-import re
 from datetime import timedelta
 from typing import Annotated, Literal
 
@@ -8,8 +7,9 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from pydantic_settings import NoDecode
 
 from trimtab.base.strategy_names import StrategyName
-from trimtab.objects.meta import Labels, selects
-from trimtab.objects.selector_syntax import DNS_SUBDOMAIN, parse_selector
+from trimtab.objects.meta import Labels
+from trimtab.objects.selector_syntax import selects_text
+from trimtab.settings.scopes import PriorityLimit, SelectorText
 from trimtab.settings.section import Section
 from trimtab.settings.values import Duration, PositiveDuration, Zone, as_list
 from trimtab.settings.windows import parse_window
@@ -25,29 +25,6 @@ def _valid_window(text: str) -> str:
     return text
 
 
-def _valid_selector(value: object) -> str:
-    if not isinstance(value, str):
-        raise ValueError('it must be text, as for kubectl -l, such as "tier=web,zone in (a,b)"')
-    parse_selector(value)
-    return " ".join(value.split())
-
-
-def _priority_or_class(value: object) -> int | str | None:
-    if value is None:
-        return None
-    text = str(value).strip()
-    if re.fullmatch(r"[-+]?[0-9]{1,10}", text) and -(2**31) <= int(text) < 2**31:
-        return int(text)
-    meant_as_number = re.fullmatch(r"[0-9.]+(e[0-9]+)?", text)
-    if isinstance(value, str) and re.fullmatch(DNS_SUBDOMAIN, text) and not meant_as_number:
-        return text
-    raise ValueError(
-        "it must be a PriorityClass's name, or a whole number in plain digits that a priority "
-        "can be, such as 1000000. null means no limit"
-    )
-
-
-SelectorText = Annotated[str, BeforeValidator(_valid_selector)]
 Windows = Annotated[
     tuple[Annotated[str, AfterValidator(_valid_window)], ...],
     NoDecode,
@@ -75,8 +52,7 @@ class Planning(Section):
     policy: Literal["trimtab", "ktahp"] = "trimtab"
     pod_selector: SelectorText = ""
     node_selector: SelectorText = ""
-    # Pods at or above it stay. Text is the name of a PriorityClass.
-    max_priority: Annotated[int | str | None, BeforeValidator(_priority_or_class)] = None
+    max_priority: PriorityLimit = None
     min_pod_age: Duration = timedelta(minutes=5)
     rest: Duration = timedelta(hours=1)  # how long a moved pod is left alone
     hpa_cooldown: Duration = timedelta(minutes=5)
@@ -93,8 +69,13 @@ class Planning(Section):
     time_zone: Zone = "UTC"
     ingredients: Ingredients = Ingredients()
 
+    @property
+    def goes_by_load(self) -> bool:
+        """Whether any strategy is on that plans pool by pool, from metrics."""
+        return any(name != "evacuate" for name in self.strategies)
+
     def selects_pod(self, labels: Labels) -> bool:
-        return not self.pod_selector or selects(parse_selector(self.pod_selector), labels)
+        return selects_text(self.pod_selector, labels)
 
     def selects_node(self, labels: Labels) -> bool:
-        return not self.node_selector or selects(parse_selector(self.node_selector), labels)
+        return selects_text(self.node_selector, labels)

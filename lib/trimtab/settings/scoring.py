@@ -1,12 +1,13 @@
 """`scoring`: how criteria are weighed, and when a node is hot."""
 
 import re
+from collections.abc import Collection
 from datetime import timedelta
 from fractions import Fraction
 from itertools import combinations
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, model_validator
 
 from trimtab.criteria.table import CRITERIA
 from trimtab.settings.section import Section
@@ -73,6 +74,17 @@ class Scoring(Section):
     hold: Duration = timedelta(minutes=10)  # how long a node stays a source after it was hot
     floor: float = Field(default=0.4, ge=0, le=1)  # a node with every share under it is not hot
     ceiling: float = Field(default=0.8, gt=0, le=2)  # a node with any share over it is hot
+    _only_ceiling_counts: bool = PrivateAttr(default=False)
+
+    @property
+    def only_ceiling_counts(self) -> bool:
+        """Packing loads nodes above their pool's mean on purpose, so that makes none hot."""
+        return self._only_ceiling_counts
+
+    def for_strategies(self, names: Collection[str]) -> Self:
+        scoring = self.model_copy()
+        scoring._only_ceiling_counts = "pack" in names  # noqa: SLF001
+        return scoring
 
     @model_validator(mode="after")
     def _floor_is_under_ceiling(self) -> Self:

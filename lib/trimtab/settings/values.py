@@ -8,6 +8,7 @@ from typing import Annotated
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr
+from pydantic_settings import NoDecode
 
 from trimtab.base.clock import parse_duration_with_days
 from trimtab.cron.dialect import zone_named
@@ -51,5 +52,6 @@ def url_check(*schemes: str) -> Callable[[SecretStr], SecretStr]:
 
 Duration = Annotated[timedelta, BeforeValidator(_duration)]
 PositiveDuration = Annotated[Duration, AfterValidator(_positive)]
+Names = Annotated[tuple[str, ...], NoDecode, BeforeValidator(as_list)]
 Zone = Annotated[str, AfterValidator(lambda name: zone_named(name).key)]
 Prefix = Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]{1,100}$")]

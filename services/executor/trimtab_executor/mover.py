@@ -138,6 +138,7 @@ class Mover:
             underway=underway,
             admitted=admitted,
             evacuation=movable.evacuation,
+            strategy=move.strategy,
         )
         return verdict if isinstance(verdict, Refusal) else None
 

@@ -29,6 +29,7 @@ def recheck(
     underway: Collection[Move] = (),
     admitted: Pod | None = None,
     evacuation: Evacuation | None = None,
+    strategy: str | None = None,
 ) -> Movable | Refusal:
     """Whether the pod may move to the target. `admitted` is its stand-in, as a dry run created it.
 
@@ -38,7 +39,7 @@ def recheck(
     waits_for_a_node = evacuation is not None and not target
     if cluster.nodes.get(target) is None and not waits_for_a_node:
         return Refusal(f"there is no node {target}", code="no-such-node")
-    movable = Guards(cluster, settings, now, pacing, evacuation).judge(pod)
+    movable = Guards(cluster, settings, now, pacing, evacuation).judge(pod, strategy)
     if isinstance(movable, Refusal):
         return movable
     needs = movable.needs

@@ -39,6 +39,7 @@ class Candidates:
     # By pod key: the moves that are unfinished, or that an earlier strategy has planned.
     earlier_moves: Mapping[str, Move]
     selection: Selection
+    strategy: str
 
     def of(self, pod: Pod) -> Candidate | Refusal:
         """The pod may be on any node of the pool, and need not have metrics."""
@@ -66,4 +67,4 @@ class Candidates:
             return Refusal(
                 f"it is already on its way to {move.destination}", code="already-ordered"
             )
-        return self.guards.judge(pod)
+        return self.guards.judge(pod, self.strategy)

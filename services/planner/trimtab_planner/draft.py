@@ -15,6 +15,7 @@ from trimtab.fit.preferences import worsened_preferences
 from trimtab.guards.like_for_like import topology_distance
 from trimtab.guards.replica_spread import DOUBLING_UP
 from trimtab.guards.targets import TargetRules
+from trimtab.load.hot import over_ceiling
 from trimtab_planner.arrays import Float32s
 from trimtab_planner.candidates import Candidate
 from trimtab_planner.pool import Pool
@@ -46,29 +47,50 @@ class Draft:
     """
 
     def __init__(
-        self, pool: Pool, rules: TargetRules, vetoes: Sequence[Veto], most_steps: float
+        self,
+        pool: Pool,
+        rules: TargetRules,
+        vetoes: Sequence[Veto],
+        most_steps: float,
+        *,
+        may_heat_targets: bool = False,
     ) -> None:
-        self._rules, self._vetoes, self._most_steps = rules, vetoes, most_steps
+        self.pool, self.rules = pool, rules
+        self._vetoes, self._most_steps = vetoes, most_steps
+        self._may_heat_targets = may_heat_targets
         self.projected, self.node_names = pool.projected, pool.node_shares.names
-        self.table_rows = np.array(
-            [self.placement.table.rows[name] for name in self.node_names], np.int64
-        )
+        self.table_rows = pool.table_rows
         self.eligible_targets = (
-            pool.node_shares.takes_pods & ~pool.scored_sources & ~pool.losing_load
+            pool.node_shares.takes_pods & ~pool.scored_sources & ~pool.losing_load & ~pool.emptying
         )
         self.steps: list[Step] = []
         self.moved_pods: set[str] = set()  # their keys
-        # A cache, so that `add` need not fit a pod a second time. Any change of steps empties it.
+        # Caches, so that `add` need not fit a pod a second time. Any change of steps empties them.
         self._fitting_targets: dict[Candidate, Mask] = {}
+        self._cool_targets: dict[Candidate, Mask] = {}
 
     @property
     def placement(self) -> Placement:
-        return self._rules.placement
+        return self.rules.placement
+
+    @property
+    def steps_left(self) -> float:
+        """How many more steps pacing allows."""
+        return self._most_steps - len(self.steps)
 
     @property
     def full(self) -> bool:
-        """Whether the draft holds as many steps as pacing allows."""
-        return len(self.steps) >= self._most_steps
+        return self.steps_left <= 0
+
+    def has_headroom(self, candidate: Candidate, targets: slice = slice(None)) -> Mask:
+        """Only a strategy that weighs the source's relief against it may make a target hot."""
+        if self._may_heat_targets:
+            return self.projected.has_headroom(candidate.usage, candidate.source, targets)
+        if candidate not in self._cool_targets:
+            self._cool_targets = {
+                candidate: self.projected.stays_cool(candidate.usage, candidate.source)
+            }
+        return self._cool_targets[candidate][targets]
 
     def targets_ignoring_load(self, candidate: Candidate, *, may_double_up: bool = False) -> Mask:
         """The eligible targets that the guards and earlier strategies' vetoes allow this pod."""
@@ -77,7 +99,7 @@ class Draft:
         if candidate not in self._fitting_targets:
             if len(self._fitting_targets) >= _MOST_CACHED_CANDIDATES:
                 self._fitting_targets.clear()
-            fitting = self._rules.fit(candidate.movable).ok[self.table_rows] & self.eligible_targets
+            fitting = self.rules.fit(candidate.movable).ok[self.table_rows] & self.eligible_targets
             for _, vetoed in self._vetoes_of(candidate):
                 fitting &= ~vetoed
             self._fitting_targets[candidate] = fitting
@@ -86,25 +108,35 @@ class Draft:
 
     def legal_targets(self, candidate: Candidate, *, may_double_up: bool = False) -> Mask:
         """The nodes that `add` accepts: those of `targets_ignoring_load` that have headroom."""
-        headroom = self.projected.has_headroom(candidate.usage, candidate.source)
-        return headroom & self.targets_ignoring_load(candidate, may_double_up=may_double_up)
+        targets = self.targets_ignoring_load(candidate, may_double_up=may_double_up)
+        return targets & self.has_headroom(candidate) if targets.any() else targets
 
-    def why_no_target(self, candidate: Candidate, *, may_double_up: bool = False) -> Refusal | None:
+    def why_no_target(
+        self,
+        candidate: Candidate,
+        *,
+        may_double_up: bool = False,
+        own_objections: Iterable[Objection] = (),
+    ) -> Refusal | None:
+        """`own_objections` are the strategy's, and are given last."""
         if not self.eligible_targets.any():
             return Refusal(
                 "there is no target: every other node is hot, excluded, closed or just relieved",
                 code="no-target",
             )
-        headroom = self.projected.has_headroom(candidate.usage, candidate.source)
+        with_pod = self.projected.shares + candidate.usage / self.projected.capacity
+        passes_ceiling = over_ceiling(with_pod.max(axis=1), self.projected.scoring)
+        no_headroom = ~self.has_headroom(candidate)
         objections = [
             ("the node is not a target", ~self.eligible_targets),
-            *self._within_pool(self._rules.fit(candidate.movable).objections),
+            *self._within_pool(self.rules.fit(candidate.movable).objections),
             *self._vetoes_of(candidate),
-            ("the node would pass the ceiling", ~headroom),
+            ("the node would pass the ceiling", no_headroom & passes_ceiling),
+            ("the node would turn hot", no_headroom),
         ]
         if not may_double_up:
             objections.append((DOUBLING_UP, self.doubling_up(candidate)))
-        fit = Fit(objections)
+        fit = Fit([*objections, *own_objections])
         if fit.ok.any():
             return None
         return Refusal(
@@ -113,9 +145,9 @@ class Draft:
 
     def doubling_up(self, candidate: Candidate) -> Mask:
         """The nodes that, given the pod, would hold more of its replicas than its source does."""
-        if not self._rules.replicas.has_siblings(candidate.pod):
+        if not self.rules.replicas.has_siblings(candidate.pod):
             return np.zeros(len(self.node_names), bool)
-        return self._rules.replicas.doubling_up(candidate.pod)[self.table_rows]
+        return self.rules.replicas.doubling_up(candidate.pod)[self.table_rows]
 
     def worsened_preferences(self, candidate: Candidate) -> list[Objection]:
         """Each of the pod's preferences, with the nodes that meet it less well than the source."""
@@ -138,7 +170,7 @@ class Draft:
             self.full
             or (doubles_up and not may_double_up)
             or not self.targets_ignoring_load(candidate, may_double_up=True)[target]
-            or not projected.has_headroom(candidate.usage, source, slice(target, target + 1))[0]
+            or not self.has_headroom(candidate, slice(target, target + 1))[0]
         ):
             raise ValueError(f"{candidate.pod.key} may not move to {self.node_names[target]}")
         worsened = [name for name, worse in self.worsened_preferences(candidate) if worse[target]]
@@ -146,6 +178,11 @@ class Draft:
         step = Step(candidate, target, tuple(dict.fromkeys(worsened)), doubles_up, source_shares)
         self._push(step)
         log.debug("Chose %s for %s", self.node_names[target], candidate.pod.key)
+
+    def undo_to(self, length: int) -> None:
+        """Take back the latest steps, until this many are left."""
+        while len(self.steps) > length:
+            self._pop()
 
     def drop(self, dropped: Collection[int], is_still_legal: Callable[[Step], bool]) -> None:
         """Take out the steps with these indexes.
@@ -158,8 +195,7 @@ class Draft:
         changed_nodes = {node for index in dropped for node in self._nodes_of(self.steps[index])}
         changed_workloads: set[str] = set()
         undone = self.steps[first:]
-        for _ in undone:
-            self._pop()
+        self.undo_to(first)
         for index, step in enumerate(undone, first):
             if not self._may_depend_on(step, changed_nodes, changed_workloads):
                 # Its two nodes and its workload are just as they were when it was added, so it is
@@ -208,5 +244,7 @@ class Draft:
         if candidate.source is not None:
             self.projected.add(candidate.usage, candidate.scenario_usage, candidate.source, -sign)
         self.projected.add(candidate.usage, candidate.scenario_usage, step.target, sign)
-        self._rules.suppose(candidate.movable, self.node_names[step.target], sign)
+        self.rules.suppose(candidate.movable, self.node_names[step.target], sign)
+        self.pool.arrivals[step.target] += sign
         self._fitting_targets.clear()
+        self._cool_targets.clear()

@@ -1,8 +1,9 @@
 """Planning a pool from the cluster, its scores and the earlier moves. Nothing here does I/O."""
 
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from datetime import datetime
+from typing import Any
 
 from trimtab.cluster.state import Cluster
 from trimtab.guards.movable import Guards
@@ -11,14 +12,15 @@ from trimtab.guards.targets import TargetRules
 from trimtab.messages.move import Move
 from trimtab.settings import Settings
 from trimtab_planner.candidates import Candidates
-from trimtab_planner.draft import Draft, Step, Veto
-from trimtab_planner.history import history_name_of
+from trimtab_planner.draft import Draft, Veto
 from trimtab_planner.ledger import Ledger
 from trimtab_planner.pool import Pool
 from trimtab_planner.pool_plan import PlannedMove, PoolPlan
 from trimtab_planner.selection import EVERY_POD, Selection
 from trimtab_planner.strategies.interface import PlanInputs, Strategy
 from trimtab_planner.strategies.table import STRATEGIES
+
+_MOST_LAPS = 8
 
 
 class PlanningRound:
@@ -45,10 +47,13 @@ class PlanningRound:
         self._strategies = chosen if strategies is None else strategies
         self._guards = guards or Guards(cluster, settings, now, pacing)
         self._target_rules = TargetRules(cluster, settings, now, pacing)
-        self._unfinished = {
+        self._memory: dict[type, Any] = {}
+        # By pod key: the unfinished moves, and then those that this round has planned.
+        self._earlier_moves = {
             move.pod_key: move for move in (*unfinished, *cluster.moves_in_flight())
         }
-        for move in self._unfinished.values():
+        self._unfinished = list(self._earlier_moves.values())
+        for move in self._unfinished:
             self._target_rules.suppose_started(move)
             self._target_rules.suppose_finished(move)
 
@@ -58,38 +63,61 @@ class PlanningRound:
         ledger: Ledger,
         most_moves: float = math.inf,
         most_explained_nodes: int | None = None,
+        *,
+        until_settled: bool = False,
     ) -> PoolPlan:
         """Let each strategy add its moves in turn, up to `most_moves` in all.
+
+        One strategy's moves can make room for another's. The live planner finds those in its next
+        cycles. A plan that has none to follow it goes on, lap after lap, `until_settled`.
 
         This adds the booked and the planned moves to `pool.projected`, so a `Pool` can be planned
         only once. The ledger is only read.
         """
-        pool.project_bookings(ledger, self._unfinished.values(), self._now)
-        plan = PoolPlan(pool)
-        planned: dict[str, Move] = {}  # by pod key
-        vetoes: list[Veto] = []
-        for strategy_type in self._strategies:
-            candidates = Candidates(pool, self._guards, self._unfinished | planned, self._selection)
-            inputs = PlanInputs(
-                self._cluster,
-                self._settings,
-                self._now,
-                pool,
-                ledger,
-                candidates,
-                most_explained_nodes,
-            )
-            draft = Draft(pool, self._target_rules, tuple(vetoes), most_moves - len(plan.moves))
-            strategy = strategy_type(inputs, draft, plan)
-            strategy.add_moves()
-            plan.moves += _planned_moves(strategy)
-            planned = {each.move.pod_key: each.move for each in plan.moves}
-            vetoes.append(strategy.vetoes)
-        # One strategy may have skipped a pod that another moves.
-        plan.skipped = [skip for skip in plan.skipped if skip.pod not in planned]
+        pool.project_bookings(ledger, self._unfinished, self._now)
+        moves: list[PlannedMove] = []
+        latest: dict[str, Strategy] = {}  # by name, in order of precedence
+        for lap in range(_MOST_LAPS if until_settled and len(self._strategies) > 1 else 1):
+            if lap:
+                pool.scored_sources = pool.projected.hot
+            moves_before, vetoes = len(moves), list[Veto]()
+            for strategy_type in self._strategies:
+                inputs = self._inputs(strategy_type.name, pool, ledger, most_explained_nodes)
+                draft = Draft(
+                    pool,
+                    self._target_rules,
+                    tuple(vetoes),
+                    most_moves - len(moves),
+                    may_heat_targets=strategy_type.may_heat_targets,
+                )
+                strategy = strategy_type(inputs, draft, PoolPlan(pool, strategy_type.name))
+                strategy.add_moves()
+                new_moves = strategy.planned_moves()
+                moves += new_moves
+                self._earlier_moves |= {each.move.pod_key: each.move for each in new_moves}
+                latest[strategy.name] = strategy
+                vetoes.append(strategy.vetoes)
+            if len(moves) == moves_before:
+                break
+        plan = PoolPlan.joined(pool, moves, [strategy.plan for strategy in latest.values()])
         if self._selection.nodes:
             _forget_other_nodes(plan, self._selection)
         return plan
+
+    def _inputs(
+        self, strategy: str, pool: Pool, ledger: Ledger, most_explained_nodes: int | None
+    ) -> PlanInputs:
+        candidates = Candidates(pool, self._guards, self._earlier_moves, self._selection, strategy)
+        return PlanInputs(
+            self._cluster,
+            self._settings,
+            self._now,
+            pool,
+            ledger,
+            candidates,
+            most_explained_nodes,
+            self._memory,
+        )
 
 
 def _forget_other_nodes(plan: PoolPlan, selection: Selection) -> None:
@@ -98,22 +126,3 @@ def _forget_other_nodes(plan: PoolPlan, selection: Selection) -> None:
     stuck = {node: note for node, note in plan.stuck.items() if selection.has_node(node)}
     needless = set(plan.stuck.values()) - set(stuck.values())
     plan.stuck, plan.notes = stuck, [note for note in plan.notes if note not in needless]
-
-
-def _planned_moves(strategy: Strategy) -> Iterator[PlannedMove]:
-    draft = strategy.draft
-    for step, gain in zip(draft.steps, strategy.forecast_gains(), strict=True):
-        yield PlannedMove(
-            move=step.candidate.movable.move_to(draft.node_names[step.target], strategy.name),
-            usage=tuple(step.candidate.usage.tolist()),
-            reason="; ".join([strategy.reason(step), *_drawbacks(step)]),
-            history_name=history_name_of(step.candidate.pod),
-            forecast_gain=gain,
-        )
-
-
-def _drawbacks(step: Step) -> Iterator[str]:
-    if step.worsened_preferences:
-        yield f"gives up its {' and '.join(step.worsened_preferences)}"
-    if step.doubles_up:
-        yield "doubles up with another replica, as nothing else relieves the node"

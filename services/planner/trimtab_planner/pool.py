@@ -8,6 +8,7 @@ import numpy as np
 
 from trimtab.base.arrays import Floats, Mask
 from trimtab.cluster.state import Cluster
+from trimtab.guards.pods import keeps_node_in_use
 from trimtab.load.node_shares import NodeShares
 from trimtab.messages.metrics import NodeUsage, PodUsage
 from trimtab.messages.move import Move
@@ -35,7 +36,7 @@ class Pool:
         history: History | None = None,
     ) -> None:
         """This writes the cycle into `history`. With none, the only scenario is the present."""
-        self._settings = settings
+        self._cluster, self._settings = cluster, settings
         self.scores = scores
         self.score_of = {score.node: score for score in scores if cluster.nodes.get(score.node)}
         self._usage_of = {node.node: node for node in usage if node.node in self.score_of}
@@ -43,6 +44,8 @@ class Pool:
         self.node_shares = NodeShares.of(nodes, settings.scoring.floor)
         self.pod_table = PodUsageTable.of(nodes)
         self.index_of = {name: index for index, name in enumerate(self.node_shares.names)}
+        # Each node's row in the cluster's node table.
+        self.table_rows = np.array([cluster.table.rows[name] for name in self.index_of], np.int64)
 
         self._history_rows: dict[str, int] = {}
         self.scenarios = Scenarios.present_only(self.pod_table)
@@ -59,11 +62,23 @@ class Pool:
         # The targets, and the sources, of earlier moves that the metrics do not fully show yet.
         self.gaining_load = np.zeros(len(self.index_of), bool)
         self.losing_load = np.zeros(len(self.index_of), bool)
+        # The scorer's sources: the nodes that are hot, or were hot within `scoring.hold`.
+        self.scored_sources = np.array([self.score_of[name].source for name in self.index_of], bool)
+        self.arrivals = np.zeros(len(self.index_of), np.int64)  # pods that this plan sends there
+        self.emptying = np.zeros(len(self.index_of), bool)  # `pack` sets this. They take no pod
+
+    @property
+    def vacant(self) -> Mask:
+        """With `pack` on, the nodes that could be given back as long as no pod goes there."""
+        vacant: Mask = self._without_ordinary_pods & ~self.gaining_load & (self.arrivals == 0)
+        return vacant
 
     @cached_property
-    def scored_sources(self) -> Mask:
-        """The scorer's sources: the nodes that are hot, or were hot within `scoring.hold`."""
-        return np.array([self.score_of[name].source for name in self.node_shares.names], bool)
+    def _without_ordinary_pods(self) -> Mask:
+        if "pack" not in self._settings.planning.strategies:
+            return np.zeros(len(self.index_of), bool)
+        pods_of_nodes = (self._cluster.pods_by_node[name] for name in self.index_of)
+        return np.array([not any(map(keeps_node_in_use, pods)) for pods in pods_of_nodes], bool)
 
     @property
     def scored_cold(self) -> Mask:

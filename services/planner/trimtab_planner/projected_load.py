@@ -5,7 +5,7 @@ import numpy as np
 from trimtab.base.arrays import Floats, Indexes, Mask
 from trimtab.criteria.arrays import by_criterion
 from trimtab.criteria.table import CHANNELS, CRITERION_OF
-from trimtab.load.hot import ROUNDING, is_hot, over_ceiling
+from trimtab.load.hot import ROUNDING, is_hot, over_ceiling, pool_mean
 from trimtab.load.node_shares import NodeShares
 from trimtab.load.topsis import node_scores
 from trimtab.settings.scoring import Scoring
@@ -57,12 +57,14 @@ class ProjectedLoad:
 
     @property
     def scores(self) -> Floats:
-        return node_scores(self._criterion_shares(), self.weights, self.scoring, self.takes_pods)
+        return self._scores_of(self.shares)
 
     @property
     def hot(self) -> Mask:
         """The nodes that the scorer would call hot, once confirmed."""
-        return is_hot(self.scores, self.shares.max(axis=1), self.takes_pods, self.scoring)
+        scores = self.scores
+        mean = pool_mean(scores, self.takes_pods)
+        return is_hot(scores, self.shares.max(axis=1), mean, self.scoring)
 
     @property
     def over_ceiling(self) -> Mask:
@@ -106,6 +108,31 @@ class ProjectedLoad:
         for channel in _INCOMPRESSIBLE_CHANNELS:
             worth_passing &= targets_after[:, channel] <= 1
         return under_ceiling | worth_passing
+
+    def stays_cool(self, usage: Floats, source: int | None) -> Mask:
+        """For each node, whether it could be given the pod's usage and not be hot."""
+        targets_after = self.shares + usage / self.capacity
+        fullest = targets_after.max(axis=1)
+        cool = ~over_ceiling(fullest, self.scoring)
+        may_stand_out = cool & self.takes_pods & (fullest >= self.scoring.floor)
+        if self.scoring.only_ceiling_counts or not may_stand_out.any():
+            return cool
+
+        now = self.scores
+        total = now[self.takes_pods].sum()
+        if source is not None and self.takes_pods[source]:
+            source_after = self.shares[[source]] - usage / self.capacity[source]
+            total += self._scores_of(source_after)[0] - now[source]
+        scores = self._scores_of(targets_after)
+        means = (total + scores - now) / self.takes_pods.sum()
+        return ~is_hot(scores, fullest, means, self.scoring)
+
+    def _scores_of(self, shares: Floats) -> Floats:
+        """The scores that nodes with these shares would get in this pool."""
+        criterion_shares = np.asfortranarray(by_criterion(shares))
+        is_relative = self.scoring.reference == "relative"
+        pool = self._criterion_shares()[self.takes_pods] if is_relative else criterion_shares
+        return node_scores(criterion_shares, self.weights, self.scoring, pool)
 
     def _criterion_shares(self) -> Floats:
         return np.asfortranarray(by_criterion(self.shares))  # by column, as `shares` is

@@ -11,7 +11,7 @@ from trimtab.base.arrays import Floats
 from trimtab.base.clock import format_duration
 from trimtab.criteria.arrays import by_criterion
 from trimtab.criteria.table import CRITERIA
-from trimtab.load.hot import is_under_floor, pool_mean, score_limit, why_hot
+from trimtab.load.hot import is_under_floor, pool_mean, why_hot
 from trimtab.load.node_shares import NodeShares
 from trimtab.load.topsis import node_scores
 from trimtab.messages.metrics import NodeUsage
@@ -82,7 +82,7 @@ def score_pool(
             scarcity = updated_scarcity(scarcity, shares[load.takes_pods], elapsed)
         weights = adapted_weights(weights, scarcity)
     weights = load.weights_in_use(weights)
-    scores = node_scores(shares, weights, settings, load.takes_pods)
+    scores = node_scores(shares, weights, settings, shares[load.takes_pods])
     mean = pool_mean(scores, load.takes_pods)
     figures_by_node = _node_figures(load, shares, scores, settings)
     index_of = {name: index for index, name in enumerate(load.names)}
@@ -178,6 +178,8 @@ def _state_if_not_hot(
         return "excluded", node.closed or "no node can take pods"
     if score < settings.low * mean:
         return "cold", f"score {score:.2f} is under {settings.low * mean:.2f}"
-    if score > score_limit(mean, settings):
+    if score > settings.high * mean:
+        if settings.only_ceiling_counts:
+            return "normal", f"packed, but no share is above the {settings.ceiling:.0%} ceiling"
         return "normal", f"above its pool, but every share is under the {settings.floor:.0%} floor"
     return "normal", f"score {score:.2f} is near the pool's mean of {mean:.2f}"

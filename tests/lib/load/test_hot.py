@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from trimtab.load.hot import is_hot, why_hot
+from trimtab.load.hot import is_hot, pool_mean, why_hot
 from trimtab.settings.scoring import Scoring
 
 
@@ -20,7 +20,8 @@ from trimtab.settings.scoring import Scoring
     ],
 )
 def test_whether_the_first_node_is_hot(scores, fullest, takes_pods, expected):
-    hot = is_hot(np.array(scores), np.array([fullest, 0.2]), np.array(takes_pods, bool), Scoring())
+    mean = pool_mean(np.array(scores), np.array(takes_pods, bool))
+    hot = is_hot(np.array(scores), np.array([fullest, 0.2]), mean, Scoring())
     assert hot.tolist() == [expected, False]
 
 

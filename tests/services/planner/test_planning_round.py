@@ -19,12 +19,7 @@ from trimtab_scorer.ahp import consistent_weights
 from trimtab_scorer.scoring import Hysteresis, score_pool
 
 
-class ToLightestNode(PodByPodStrategy):
-    def target_values(self, candidate):
-        return -self.draft.projected.loads
-
-
-class EmptyOld(ToLightestNode):
+class EmptyOld(PodByPodStrategy):
     """Empties the node `old`, and keeps later strategies' pods off the node `reserved`."""
 
     name = "empty-old"
@@ -42,7 +37,7 @@ class EmptyOld(ToLightestNode):
         )
 
 
-class MoveWeb(ToLightestNode):
+class MoveWeb(PodByPodStrategy):
     name = "move-web"
 
     def pods_to_move(self):

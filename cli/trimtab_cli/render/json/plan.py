@@ -45,6 +45,7 @@ def plan_json(plan: ClusterPlan) -> Json:
                 "reason": skip.reason,
                 "code": skip.code,
                 "cure": skip.cure,
+                "strategy": skip.strategy,
             }
             for skip in plan.skipped
         ],

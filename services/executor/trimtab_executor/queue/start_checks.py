@@ -73,6 +73,7 @@ class StartChecks:
             pacing=pacing,
             underway=in_flight,
             evacuation=Evacuation() if move.evacuates else None,
+            strategy=move.strategy,
         )
         if isinstance(verdict, Refusal):
             if verdict.transient and time.monotonic() - refused_since < _TRANSIENT_REFUSAL_SECONDS:

@@ -1,12 +1,11 @@
 """What a strategy is given, and what it must say."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
-from typing import ClassVar
+from typing import Any, ClassVar
 
-from trimtab.base.arrays import Floats
 from trimtab.base.refusal import Refusal
 from trimtab.cluster.state import Cluster
 from trimtab.fit.objections import Objection
@@ -14,9 +13,11 @@ from trimtab.objects.pods import Pod
 from trimtab.settings import Settings
 from trimtab_planner.candidates import Candidate, Candidates
 from trimtab_planner.draft import Draft, Step
+from trimtab_planner.history import history_name_of
 from trimtab_planner.ledger import Ledger
 from trimtab_planner.pool import Pool
-from trimtab_planner.pool_plan import PoolPlan
+from trimtab_planner.pool_plan import PlannedMove, PoolPlan
+from trimtab_planner.target_order import best_target
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,8 @@ class PlanInputs:
     ledger: Ledger
     candidates: Candidates
     most_explained_nodes: int | None  # a cap, since saying why each pod of a node stays is slow
+    # Where a strategy keeps what it works out once, for all the pools and laps of this round.
+    memory: dict[type, Any]
 
     def pods_on(self, node: str) -> list[Pod]:
         """The node's pods that were asked for, in order of key."""
@@ -39,6 +42,7 @@ class Strategy(ABC):
     """One reason to move pods. Each plan of each pool gets a new instance."""
 
     name: ClassVar[str]  # becomes `Move.strategy`
+    may_heat_targets: ClassVar[bool] = False
 
     def __init__(self, inputs: PlanInputs, draft: Draft, plan: PoolPlan) -> None:
         self.inputs, self.draft, self.plan = inputs, draft, plan
@@ -55,9 +59,21 @@ class Strategy(ABC):
         """Where later strategies may not send this pod: reasons, each with a mask of nodes."""
         return ()
 
-    def forecast_gains(self) -> Sequence[float | None]:
-        """For each step, the gain in balance that a review should check, or None for no review."""
-        return [None] * len(self.draft.steps)
+    def planned_moves(self) -> list[PlannedMove]:
+        """The draft's steps as moves. A strategy may amend them, or add some that shift no load."""
+        return [self._planned_move(step) for step in self.draft.steps]
+
+    def _planned_move(self, step: Step) -> PlannedMove:
+        reasons = [self.reason(step)]
+        if step.worsened_preferences:
+            reasons.append(f"gives up its {' and '.join(step.worsened_preferences)}")
+        return PlannedMove(
+            move=step.candidate.movable.move_to(self.draft.node_names[step.target], self.name),
+            usage=tuple(step.candidate.usage.tolist()),
+            reason="; ".join(reasons),
+            history_name=history_name_of(step.candidate.pod),
+            forecast_gain=None,
+        )
 
 
 class PodByPodStrategy(Strategy):
@@ -66,10 +82,6 @@ class PodByPodStrategy(Strategy):
     @abstractmethod
     def pods_to_move(self) -> Iterable[Pod]:
         """Most urgent first. The pods may be on any node of the pool, even an excluded one."""
-
-    @abstractmethod
-    def target_values(self, candidate: Candidate) -> Floats:
-        """A value for each of the draft's nodes. The highest wins."""
 
     def add_moves(self) -> None:
         for pod in self.pods_to_move():
@@ -82,9 +94,8 @@ class PodByPodStrategy(Strategy):
         candidate = self.inputs.candidates.of(pod)
         if isinstance(candidate, Refusal):
             return candidate
-        (targets,) = self.draft.legal_targets(candidate).nonzero()
-        if not len(targets):
+        targets = self.draft.legal_targets(candidate)
+        if not targets.any():
             return self.draft.why_no_target(candidate)
-        best = targets[self.target_values(candidate)[targets].argmax()]
-        self.draft.add(candidate, int(best))
+        self.draft.add(candidate, best_target(self.draft, candidate, targets))
         return None

@@ -8,6 +8,7 @@ import numpy as np
 
 from trimtab.base.arrays import Mask
 from trimtab_planner.draft import Step
+from trimtab_planner.pool_plan import PlannedMove
 from trimtab_planner.strategies.balance import explain, ktahp, node_autoscaler, search
 from trimtab_planner.strategies.balance.costs import Costs
 from trimtab_planner.strategies.balance.measured_pods import MeasuredPods
@@ -17,9 +18,12 @@ from trimtab_planner.strategies.balance.passes import Pass
 from trimtab_planner.strategies.balance.thresholds import may_soon_pass_ceiling
 from trimtab_planner.strategies.interface import Strategy
 
+_DOUBLES_UP = "; doubles up with another replica, as nothing else relieves the node"
+
 
 class Balance(Strategy):
     name = "balance"
+    may_heat_targets = True
 
     def add_moves(self) -> None:
         inputs, pool, plan = self.inputs, self.inputs.pool, self.plan
@@ -35,6 +39,7 @@ class Balance(Strategy):
 
         autoscalers = node_autoscaler.autoscalers_of(pool, inputs.cluster, inputs.settings.planning)
         autoscaled = np.array([name is not None for name in autoscalers], bool)
+        autoscaled |= inputs.settings.scoring.only_ceiling_counts
         sources = np.where(autoscaled, hot & pool.projected.over_ceiling, sources)
         sources &= ~pool.gaining_load
 
@@ -50,9 +55,16 @@ class Balance(Strategy):
     def reason(self, step: Step) -> str:
         return move_reason(step, self._objective)
 
-    def forecast_gains(self) -> list[float]:
+    def planned_moves(self) -> list[PlannedMove]:
+        """Each gets the gain in balance that a review should check."""
         steps = self.draft.steps
-        return self._objective.step_gains(steps).tolist() if steps else []
+        gains = self._objective.step_gains(steps).tolist() if steps else []
+        return [
+            planned._replace(
+                forecast_gain=gain, reason=planned.reason + _DOUBLES_UP * step.doubles_up
+            )
+            for planned, step, gain in zip(super().planned_moves(), steps, gains, strict=True)
+        ]
 
     @cached_property
     def _objective(self) -> Objective:
@@ -68,7 +80,7 @@ class Balance(Strategy):
         draft, last_resort = self.draft, self._no_nodes()
         if autoscaled.any():
             removable = node_autoscaler.removable_nodes(draft.placement, self.inputs.now)
-            last_resort = autoscaled & removable[draft.table_rows]
+            last_resort = (autoscaled & removable[draft.table_rows]) | self.inputs.pool.vacant
         return Pass(
             draft,
             self._objective,
