@@ -5,3 +5,4 @@ from typing import Literal, get_args
 # In order of precedence.
 StrategyName = Literal["evacuate", "repair", "balance", "make-room", "renew", "pack"]
 STRATEGY_NAMES: tuple[StrategyName, ...] = get_args(StrategyName)
+REPAIR: StrategyName = "repair"

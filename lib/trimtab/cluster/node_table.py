@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain
 from typing import Any, NamedTuple, Self, TypeVar
 
@@ -105,6 +105,10 @@ class NodeTable:
     def where(self, test: Callable[[Node], object]) -> Mask:
         """The nodes that pass a test. Pass a named function: it is the cache key."""
         return self.cached(test, lambda: np.array([bool(test(n)) for n in self.nodes], dtype=bool))
+
+    @cached_property
+    def has_taints(self) -> bool:
+        return bool(self.where(_is_tainted).any())
 
     def domains(self, label: str) -> Domains:
         return self.cached(

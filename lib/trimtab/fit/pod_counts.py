@@ -96,7 +96,7 @@ class PodCounts:
     def count(self, query: PodQuery) -> Counts:
         """How many pods on each node match. The caller may change the array."""
         if query not in self._cached_counts:
-            found = (self.table.rows.get(occupied_node(pod)) for pod in self._matching_pods(query))
+            found = (self.table.rows.get(occupied_node(pod)) for pod in self.matching_pods(query))
             rows = np.array([row for row in found if row is not None], np.int64)
             counts = self._cached_counts[query] = np.bincount(rows, minlength=len(self.table))
             for key in query.index_keys():
@@ -144,7 +144,7 @@ class PodCounts:
             query = self._query_by_term[term] = PodQuery(frozenset(namespaces), term.selector)
         return query
 
-    def _matching_pods(self, query: PodQuery) -> Iterator[Pod]:
+    def matching_pods(self, query: PodQuery) -> Iterator[Pod]:
         for namespace, label in query.index_keys():
             if label:
                 name, value = label

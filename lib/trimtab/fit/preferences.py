@@ -2,11 +2,14 @@
 
 from collections.abc import Iterator
 
-from trimtab.base.arrays import Counts
-from trimtab.cluster.needs import AffinityTerm, Needs, TopologySpread, spreads_of
+import numpy as np
+
+from trimtab.base.arrays import Counts, Mask
+from trimtab.cluster.needs import AffinityTerm, Needs, NodeRules, TopologySpread, spreads_of
+from trimtab.cluster.node_table import NodeTable
 from trimtab.fit.inter_pod import InterPodFilter
 from trimtab.fit.objections import Objection
-from trimtab.objects.pods import PodSpec, WeightedPodTerm
+from trimtab.objects.pods import Pod, PodSpec, WeightedPodTerm
 
 PREFERRED_ANTI_AFFINITY = "preferred anti-affinity"
 
@@ -41,3 +44,15 @@ def worsened_preferences(spec: PodSpec, inter_pod: InterPodFilter) -> Iterator[O
     tolerated = table.tolerated(needs.nodes.tolerations, hard=False)
     if tolerated[source] and not tolerated.all():
         yield "avoidance of a PreferNoSchedule taint", ~tolerated
+
+
+def asked_for_over_own_node(pod: Pod, rules: NodeRules, table: NodeTable) -> Mask:
+    """The nodes that the pod's node affinity, required or preferred, puts above its own."""
+    source, chosen = table.rows[pod.spec.node_name], table.chosen_by(rules)
+    if not chosen[source]:
+        return chosen
+    if preferred := pod.spec.affinity.node_affinity.preferred:
+        weights = table.preferred_weights(preferred)
+        better: Mask = chosen & (weights > weights[source])
+        return better
+    return np.zeros(len(table), bool)

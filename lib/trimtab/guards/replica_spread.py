@@ -14,7 +14,7 @@ from trimtab.objects.pods import Pod
 
 DOUBLING_UP = "it would double up with another replica"
 _ONE_NODE = Refusal("all its replicas would be on one node", code="replicas-on-one-node")
-_ONE_ZONE = Refusal("all its replicas would be in one zone", code="replicas-in-one-zone")
+ONE_ZONE = Refusal("all its replicas would be in one zone", code="replicas-in-one-zone")
 
 
 def why_spread_is_lost(before: Collection[Node], after: Collection[Node]) -> Refusal | None:
@@ -22,7 +22,7 @@ def why_spread_is_lost(before: Collection[Node], after: Collection[Node]) -> Ref
     if _node_count(before) > 1 and _node_count(after) <= 1:
         return _ONE_NODE
     if _zone_count(before) > 1 and _zone_count(after) <= 1:
-        return _ONE_ZONE
+        return ONE_ZONE
     return None
 
 
@@ -51,18 +51,26 @@ class ReplicaSpread:
 
     def objections(self, pod: Pod) -> Iterator[Objection]:
         """`why_spread_is_lost`, for every target at once."""
+        yield from self.onto_one_node(pod)
+        yield from self.into_one_zone(pod)
+
+    def onto_one_node(self, pod: Pod) -> Iterator[Objection]:
         if not self.has_siblings(pod):
             return
         source, others = self._table.rows[pod.spec.node_name], self._sibling_rows(pod)
-        others_share_a_node = (others == others[0]).all()
-        if others_share_a_node and others[0] != source:
+        if (others == others[0]).all() and others[0] != source:
             yield _ONE_NODE.reason, np.arange(len(self._table)) == others[0]
+
+    def into_one_zone(self, pod: Pod) -> Iterator[Objection]:
+        if not self.has_siblings(pod):
+            return
+        source, others = self._table.rows[pod.spec.node_name], self._sibling_rows(pod)
         zones = self._table.grouped(node_traits.zone)
         others_zones = set(zones.codes[others].tolist()) - {zones.unlabelled_code}
         if len(others_zones) == 1:
             their_zone = others_zones.pop()
             if zones.codes[source] not in (their_zone, zones.unlabelled_code):
-                yield _ONE_ZONE.reason, (zones.codes == their_zone) | ~zones.labelled
+                yield ONE_ZONE.reason, (zones.codes == their_zone) | ~zones.labelled
 
     def doubling_up(self, pod: Pod) -> Mask:
         """The nodes that would then hold more of the replicas than the pod's own node does now."""

@@ -7,11 +7,14 @@ from datetime import datetime
 import numpy as np
 
 from trimtab.base.arrays import Mask
+from trimtab.base.strategy_names import REPAIR
 from trimtab.cluster.node_table import NodeTable
 from trimtab.cluster.state import Cluster
 from trimtab.fit.attachments import Attachments
 from trimtab.fit.objections import Fit, Objection
 from trimtab.fit.placement import Placement
+from trimtab.fit.preferences import asked_for_over_own_node
+from trimtab.fit.violations.rulebook import Relocation
 from trimtab.guards import like_for_like
 from trimtab.guards.movable import Movable
 from trimtab.guards.pacing import Pacing
@@ -21,6 +24,7 @@ from trimtab.guards.strategy_scope import nodes_outside
 from trimtab.guards.underway import arriving_needs, old_pod
 from trimtab.messages.move import Move
 from trimtab.objects.node_health import why_unfit_as_target
+from trimtab.objects.pods import Pod
 from trimtab.settings import Settings
 
 
@@ -38,6 +42,7 @@ class TargetRules:
         self._pacing, self._now = pacing, now
         self.placement = Placement(cluster, settings.metrics.default_bandwidth)
         self.replicas = ReplicaSpread(cluster)
+        self.relocations: list[Relocation] = []  # every change that has been supposed, in order
         self._attachments = Attachments(cluster, cluster.pods)
         table = cluster.table
         self._unfit_nodes = table.cached(_unfit_nodes, lambda: _unfit_nodes(table))
@@ -85,7 +90,7 @@ class TargetRules:
         self.placement.suppose(movable.replaced_pod.needs, pod.spec.node_name, -sign)
         self.placement.suppose(movable.needs, target, sign)
         self._attachments.suppose(pod, target, sign)
-        self.replicas.put(pod, target if sign > 0 else pod.spec.node_name)
+        self._relocate(pod, target if sign > 0 else pod.spec.node_name)
 
     def suppose_started(self, move: Move) -> None:
         """Count the new pod of a move under way, unless the watch already shows it."""
@@ -98,7 +103,11 @@ class TargetRules:
         """Count that move as finished. Its volumes still count, as they are slow to detach."""
         if pod := old_pod(move, self._cluster):
             self.placement.suppose(self._cluster.needs(pod), move.source, -1)
-            self.replicas.put(pod, move.target)
+            self._relocate(pod, move.target)
+
+    def _relocate(self, pod: Pod, node: str) -> None:
+        self.replicas.put(pod, node)
+        self.relocations.append(Relocation(pod, node))
 
     def _objections_in_an_evacuation(self, movable: Movable) -> Iterator[Objection]:
         table, source = self.placement.table, movable.replaced_pod.row
@@ -112,12 +121,18 @@ class TargetRules:
         pod, table, source = movable.pod, self.placement.table, movable.replaced_pod.row
         yield from like_for_like.onto_unproven_platforms(pod, self._cluster)
         tolerations = movable.needs.nodes.tolerations
-        yield from like_for_like.off_reserved_nodes(table, source, tolerations)
         yield from like_for_like.onto_reserved_nodes(table, source, tolerations)
         yield from self._attachments.objections(pod)
-        if "spot" not in self._waivers:
-            yield from like_for_like.onto_spot(table, source)
-        yield from self.replicas.objections(pod)
+        yield from self.replicas.onto_one_node(pod)
+        cautions = [
+            *like_for_like.off_reserved_nodes(table, source, tolerations),
+            *(() if "spot" in self._waivers else like_for_like.onto_spot(table, source)),
+            *self.replicas.into_one_zone(pod),
+        ]
+        if cautions and movable.strategy == REPAIR:  # the pod's own affinity outweighs these
+            asked_for = asked_for_over_own_node(pod, movable.replaced_pod.needs.nodes, table)
+            cautions = [(reason, nodes & ~asked_for) for reason, nodes in cautions]
+        yield from cautions
         if self._pacing:
             nodes = self._pacing.targets_avoided_by(movable.workload.ref.key, self._now)
             yield from _as_objections(

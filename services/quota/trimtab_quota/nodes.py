@@ -4,25 +4,9 @@ from collections.abc import Collection, Iterable
 
 from trimtab.objects import node_health, node_traits
 from trimtab.objects.meta import Requirement, Selector, selects
-from trimtab.objects.nodes import Node, Taint
+from trimtab.objects.nodes import Node
+from trimtab.objects.temporary_taints import TEMPORARY_KEYS, is_temporary
 from trimtab_quota.amounts import NODE_RESOURCES
-
-# Taints that an ordinary node has for a while, besides those that `node_health` knows.
-_TEMPORARY_TAINTS = frozenset(
-    {
-        "karpenter.sh/unregistered",
-        "node.cluster.x-k8s.io/uninitialized",
-        "eks.amazonaws.com/nodegroup",  # on a group's old nodes during an update
-        "NodeWithImpairedVolumes",
-    }
-)
-_TEMPORARY_PREFIXES = (
-    "startup-taint.cluster-autoscaler.kubernetes.io/",
-    "ignore-taint.cluster-autoscaler.kubernetes.io/",
-    "status-taint.cluster-autoscaler.kubernetes.io/",
-    "readiness.k8s.io/",
-)
-_TEMPORARY_SUFFIX = "/agent-not-ready"  # Cilium's and the CSI drivers'
 
 # Selecting by these labels, or by the values below, never brings in dedicated nodes, even at a time
 # when no ordinary node has the label.
@@ -70,14 +54,14 @@ def is_in_service(node: Node) -> bool:
     return not (
         node.terminating
         or node_health.why_closed_to_moves(node)
-        or any(taint.hard and _is_temporary(taint) for taint in node.spec.taints)
-        or any(taint.key in _TEMPORARY_TAINTS for taint in node.spec.taints)
+        or any(taint.hard and is_temporary(taint) for taint in node.spec.taints)
+        or any(taint.key in TEMPORARY_KEYS for taint in node.spec.taints)
     )
 
 
 def may_be_leaving(node: Node) -> bool:
     """Whether it is cordoned or has a temporary taint, as a node is that will be replaced."""
-    return node.terminating or node.spec.unschedulable or any(map(_is_temporary, node.spec.taints))
+    return node.terminating or node.spec.unschedulable or any(map(is_temporary, node.spec.taints))
 
 
 def allocatable(nodes: Iterable[Node]) -> dict[str, int]:
@@ -91,17 +75,8 @@ def allocatable(nodes: Iterable[Node]) -> dict[str, int]:
 
 def _is_dedicated(node: Node) -> bool:
     """Whether ordinary pods cannot use the node: it has a lasting taint, or is virtual."""
-    reserved = any(taint.hard and not _is_temporary(taint) for taint in node.spec.taints)
+    reserved = any(taint.hard and not is_temporary(taint) for taint in node.spec.taints)
     return reserved or node_traits.is_virtual(node)
-
-
-def _is_temporary(taint: Taint) -> bool:
-    return (
-        node_health.is_state_taint(taint)
-        or taint.key in _TEMPORARY_TAINTS
-        or taint.key.startswith(_TEMPORARY_PREFIXES)
-        or taint.key.endswith(_TEMPORARY_SUFFIX)
-    )
 
 
 def _label_values(key: str, nodes: Iterable[Node]) -> set[str]:

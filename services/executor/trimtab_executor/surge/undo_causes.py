@@ -1,9 +1,13 @@
 """Why a move under way must be undone. This is asked before every step up to the hand-over."""
 
 from trimtab.base.refusal import Refusal
+from trimtab.base.strategy_names import REPAIR
+from trimtab.cluster.needs import Needs
+from trimtab.cluster.node_table import NodeTable
+from trimtab.fit.preferences import asked_for_over_own_node
 from trimtab.guards import opt_outs, pdbs
 from trimtab.guards.evacuation import ANY_TRIGGER, NODE_STAYS, departure_of
-from trimtab.guards.replica_spread import why_spread_is_lost
+from trimtab.guards.replica_spread import ONE_ZONE, why_spread_is_lost
 from trimtab.objects import marks
 from trimtab.objects.node_health import why_unfit_as_target
 from trimtab.objects.pods import Pod
@@ -81,7 +85,9 @@ def _why_guards_refuse(situation: Situation, old: Pod, stand_in: Pod) -> Refusal
         or pdbs.why_forbidden(situation.pdbs, old, situation.workload.template_for(old))
         or _why_target_closed(situation, stand_in)
         or (
-            _why_source_stays(situation) if move.evacuates else _why_spread_would_be_lost(situation)
+            _why_source_stays(situation)
+            if move.evacuates
+            else _why_spread_would_be_lost(situation, old)
         )
         or why_undersized(stand_in, old, move)
     )
@@ -114,6 +120,13 @@ def _why_target_closed(situation: Situation, stand_in: Pod) -> Refusal | None:
     return None
 
 
-def _why_spread_would_be_lost(situation: Situation) -> Refusal | None:
+def _why_spread_would_be_lost(situation: Situation, old: Pod) -> Refusal | None:
     source, target, others = situation.source, situation.target, situation.other_replicas_nodes
-    return why_spread_is_lost([source, *others], [target, *others]) if source and target else None
+    if not (source and target):
+        return None
+    refusal = why_spread_is_lost([source, *others], [target, *others])
+    if refusal == ONE_ZONE and situation.move.strategy == REPAIR:
+        table = NodeTable([source, target])
+        if asked_for_over_own_node(old, Needs.of(old).nodes, table).any():
+            return None
+    return refusal

@@ -5,5 +5,6 @@
 
 from trimtab_planner.strategies.balance.strategy import Balance
 from trimtab_planner.strategies.interface import Strategy
+from trimtab_planner.strategies.repair.strategy import Repair
 
-STRATEGIES: tuple[type[Strategy], ...] = (Balance,)
+STRATEGIES: tuple[type[Strategy], ...] = (Repair, Balance)

@@ -1,0 +1,1 @@
+"""Which placement rules running pods break, and what a move would do about it."""

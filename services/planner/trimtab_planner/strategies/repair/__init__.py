@@ -1,0 +1,1 @@
+"""The `repair` strategy: move the pods whose place breaks a rule, or misses a preference."""
