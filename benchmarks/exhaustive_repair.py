@@ -11,12 +11,13 @@ import random
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 from itertools import combinations, islice, product
 from typing import NamedTuple
 
 from benchmarks.small_clusters import HOST, ZONE, App, Node, plan_moves
 
-_CEILING = 0.8
+_CEILING, _MOST_PODS = 0.8, 9
 # With the floor at the ceiling, a node is hot only above the ceiling.
 _SETTINGS = {"planning": {"strategies": ["repair"]}, "scoring": {"floor": _CEILING}}
 
@@ -57,7 +58,7 @@ def random_cluster(seed: int) -> tuple[list[Node], list[App], Places]:
         crowded = rng.sample(nodes, rng.randint(1, 3))
         for _ in range(rng.randint(1, 4)):
             roomy = [n for n in nodes if _requested(pods, places, n) + cores <= n.cores]
-            if roomy:
+            if roomy and len(pods) < _MOST_PODS:
                 pods.append(app)
                 places.append(rng.choice([n for n in crowded if n in roomy] or roomy))
     return nodes, pods, tuple(places)
@@ -83,17 +84,18 @@ class Model:
 
     def best_end(self, start: Places) -> End:
         """Try every order of every legal move that mends something. No pod moves twice."""
-        seen, frontier = {start: self.costs(start)}, [start]
+        costs_of = cache(self.costs)
+        seen, frontier = {start}, [start]
         while frontier:
             places = frontier.pop()
             for pod, target in product(range(len(start)), self.nodes):
                 after = (*places[:pod], target, *places[pod + 1 :])
-                if places[pod] is start[pod] and after not in seen:
-                    costs = self.is_legal(places, pod, target) and self.costs(after)
-                    if costs is not False and mends(seen[places], costs):
-                        seen[after] = costs
-                        frontier.append(after)
-        return min(end_of(costs, start, places) for places, costs in seen.items())
+                is_new = places[pod] is start[pod] and after not in seen
+                is_possible = is_new and self.is_legal(places, pod, target)
+                if is_possible and mends(costs_of(places), costs_of(after)):
+                    seen.add(after)
+                    frontier.append(after)
+        return min(end_of(costs_of(places), start, places) for places in seen)
 
     def is_legal(self, places: Places, pod: int, target: Node) -> bool:
         app, source = self.pods[pod], places[pod]

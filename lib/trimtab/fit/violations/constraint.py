@@ -37,6 +37,7 @@ class Constraint(ABC):
 
     def __init__(self, rule: Rule) -> None:
         self.rule, self.rank = rule, _RANKS[rule]
+        self.members: list[Pod] = []  # if it is about several pods together: those that may mend it
 
     @abstractmethod
     def relief(self, pod: Pod, row: int) -> int:

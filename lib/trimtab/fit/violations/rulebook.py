@@ -137,6 +137,7 @@ class Rulebook:
         rules = self._cluster.needs(replicas[0][0]).nodes
         piles = Piles(self.open_nodes, rules, [row for _, row in replicas])
         for pod, _ in replicas:
+            piles.members.append(pod)
             self._by_pod[pod.key].append(piles)
             self._counting[pod.key].append(piles)
 
@@ -146,6 +147,7 @@ class Rulebook:
                 constraint.count(pod, row, 1)
                 self._counting[pod.key].append(constraint)
                 if pod.namespace == namespace:
+                    constraint.members.append(pod)
                     self._by_pod[pod.key].append(constraint)
 
 

@@ -1,6 +1,6 @@
 """The pods that break a constraint which the settings ask to have mended."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable
 from itertools import filterfalse
 
 import numpy as np
@@ -30,8 +30,16 @@ class Offenders:
     def find(self) -> list[Pod]:
         """Those on the pool's nodes, in order of key."""
         self._set_spare_nodes_aside()
-        offenders = filter(self.broken_by, self._pods_in_scope())
-        return sorted(filterfalse(why_part_of_its_node, offenders), key=lambda pod: pod.key)
+        pods_by_node = self._inputs.cluster.pods_by_node
+        pods = (pod for node in self._inputs.pool.score_of for pod in pods_by_node[node])
+        return _in_order(filter(self.broken_by, filter(self._is_ours, pods)))
+
+    def with_neighbours(self, pods: Collection[Pod]) -> list[Pod]:
+        """These, and the pods that share a constraint with them, which a move may put at fault."""
+        shared = dict.fromkeys(each for pod in pods for each in self._rulebook.constraints_on(pod))
+        neighbours = (pod for constraint in shared for pod in constraint.members)
+        by_key = {pod.key: pod for pod in (*pods, *neighbours)}
+        return _in_order(filter(self._is_ours, by_key.values()))
 
     def broken_by(self, pod: Pod) -> list[Constraint]:
         broken = self._rulebook.broken_by(pod)
@@ -60,15 +68,15 @@ class Offenders:
                     barred = barred | nodes
         return Effects(effects, barred)
 
-    def _pods_in_scope(self) -> Iterator[Pod]:
-        inputs = self._inputs
-        selection, earlier_moves = inputs.candidates.selection, inputs.candidates.earlier_moves
-        for node in filter(selection.has_node, inputs.pool.score_of):
-            for pod in inputs.cluster.pods_by_node[node]:
-                namespace = pod.metadata.namespace
-                in_scope = inputs.settings.covers(namespace) and selection.has_namespace(namespace)
-                if in_scope and pod.spec.node_name and pod.key not in earlier_moves:
-                    yield pod
+    def _is_ours(self, pod: Pod) -> bool:
+        inputs, node, namespace = self._inputs, pod.spec.node_name, pod.metadata.namespace
+        selection = inputs.candidates.selection
+        return (
+            node in inputs.pool.score_of
+            and inputs.settings.covers(namespace)
+            and selection.has(pod)
+            and pod.key not in inputs.candidates.earlier_moves
+        )
 
     def _is_wanted(self, constraint: Constraint, pod: Pod) -> bool:
         row = self._rows[pod.spec.node_name]
@@ -79,3 +87,7 @@ class Offenders:
         spare = np.zeros(len(self._rows), bool)
         spare[pool.table_rows] = pool.vacant | pool.emptying
         self._rulebook.open_nodes.set_aside(spare)
+
+
+def _in_order(pods: Iterable[Pod]) -> list[Pod]:
+    return sorted(filterfalse(why_part_of_its_node, pods), key=lambda pod: pod.key)

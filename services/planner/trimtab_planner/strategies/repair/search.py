@@ -25,7 +25,7 @@ from trimtab_planner.strategies.repair.offenders import Offenders
 from trimtab_planner.target_order import best_target
 
 _MOST_FAILURES_A_WORKLOAD = 8  # in a pass. Its other pods would hardly find a target either
-_MOST_OFFENDERS_TO_RETRY = 24
+_MOST_PODS_TO_RETRY = 24
 _FITS_FOR_RETRIES = 400
 
 
@@ -61,28 +61,37 @@ class Search:
         self._fits = 0
         self.repairs: list[Repair] = []  # one for each of the draft's steps
 
-    def run(self, pods: Sequence[Pod]) -> None:
-        waiting = list(pods)
-        while not self._draft.full:  # a move can make room for a pod that had none
+    def run(self) -> list[Pod]:
+        """Returns the pods that are still at fault."""
+        offenders, draft = self._offenders, self._draft
+        first_at_fault = at_fault = offenders.find()
+        while at_fault and not draft.full:
             moves_before = len(self.repairs)
-            waiting = self._greedy_pass(waiting)
-            if len(self.repairs) == moves_before:
+            self._greedy_pass(at_fault)
+            moved = [repair.candidate.pod for repair in self.repairs[moves_before:]]
+            if not moved:
                 break
-        is_plainly_best = len(self.repairs) <= (0 if waiting else 1)
-        if not is_plainly_best and len(pods) <= _MOST_OFFENDERS_TO_RETRY:
-            self._try_other_orders(pods)
+            # A move can make room for a pod that had none, or leave another at fault.
+            at_fault = self._still_at_fault([*at_fault, *offenders.with_neighbours(moved)])
+        is_plainly_best = len(self.repairs) <= (0 if at_fault else 1)
+        if is_plainly_best or len(first_at_fault) > _MOST_PODS_TO_RETRY:
+            return at_fault
+        involved = offenders.with_neighbours([*first_at_fault, *at_fault])
+        self._try_other_orders(involved)
+        return self._still_at_fault(involved)
+
+    def _still_at_fault(self, pods: Sequence[Pod]) -> list[Pod]:
+        staying = {pod.key: pod for pod in pods if pod.key not in self._draft.moved_pods}
+        return list(filter(self._offenders.broken_by, staying.values()))
 
     def verdict_on(self, pod: Pod) -> Candidate | Refusal:
         if pod.key not in self._verdicts:
             self._verdicts[pod.key] = self._candidates.of(pod)
         return self._verdicts[pod.key]
 
-    def _greedy_pass(self, pods: Sequence[Pod]) -> list[Pod]:
-        """Returns the pods that found no target.
-
-        A pod is queued by the most that it could gain, and is fitted only once it comes first.
-        """
-        offenders, failures, stuck = self._offenders, Counter[str](), []
+    def _greedy_pass(self, pods: Sequence[Pod]) -> None:
+        """A pod is queued by the most that it could gain, and is fitted once it comes first."""
+        offenders, failures = self._offenders, Counter[str]()
         queue = [(-offenders.most_gain(pod), self._dearness(pod), pod) for pod in pods]
         heapq.heapify(queue)
         while queue and not self._draft.full:
@@ -95,7 +104,6 @@ class Search:
                 options = self._options_of(pod) if has_hope else None
                 if options is None:
                     failures[owner_key(pod)] += isinstance(self.verdict_on(pod), Candidate)
-                    stuck.append(pod)
                     continue
                 gain = options.best_gain
             if options and (not queue or gain >= -queue[0][0]):
@@ -104,7 +112,6 @@ class Search:
                 )
             else:
                 heapq.heappush(queue, (-gain, dearness, pod))
-        return stuck
 
     def _dearness(self, pod: Pod) -> tuple[int, float, str]:
         """Of pods that gain alike, one of low priority goes first, and then one on a busy node."""
@@ -114,11 +121,10 @@ class Search:
 
     def _try_other_orders(self, pods: Sequence[Pod]) -> None:
         rng = random.Random(0)  # so that the same cluster always gets the same plan
-        movable = [pod for pod in pods if isinstance(self.verdict_on(pod), Candidate)]
         best, last_fit = self.repairs, self._fits + _FITS_FOR_RETRIES
         while self._fits < last_fit:
             self._replay(best[: rng.randrange(len(best))])
-            self._finish_at_random(movable, rng)
+            self._finish_at_random(pods, rng)
             if _merit(self.repairs) > _merit(best):
                 best = self.repairs
         self._replay(best)

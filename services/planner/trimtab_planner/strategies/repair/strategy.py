@@ -29,11 +29,9 @@ class Repair(Strategy):
         self._mended: dict[str, str] = {}  # by pod key
 
     def add_moves(self) -> None:
-        pods = self._offenders.find()
-        self._search.run(pods)
+        at_fault = self._search.run()
         self._mended = {each.candidate.pod.key: each.mends for each in self._search.repairs}
-        staying = (pod for pod in pods if pod.key not in self.draft.moved_pods)
-        self._note_what_stays([pod for pod in staying if self._offenders.broken_by(pod)])
+        self._note_what_stays(at_fault)
 
     def reason(self, step: Step) -> str:
         return f"mends {self._mended[step.candidate.pod.key]}"
