@@ -1,12 +1,16 @@
 """values.schema.json lists the settings by hand, so it must be held to them."""
 
 import json
+from typing import get_args
+
+import pytest
 
 from tests.support.chart import (
     CHART,
 )
 from trimtab.criteria.table import CRITERIA
-from trimtab.files.settings_file import setting_names
+from trimtab.settings.keys import scope_keys, setting_names
+from trimtab.settings.repair import Rule
 
 
 def test_the_schema_names_every_setting():
@@ -24,3 +28,17 @@ def test_the_schema_lets_any_two_criteria_be_compared():
     judgments = settings["properties"]["scoring"]["properties"]["judgments"]
     any_criterion = "|".join(criterion.name for criterion in CRITERIA)
     assert judgments["propertyNames"]["pattern"] == f"^({any_criterion})/({any_criterion})$"
+
+
+@pytest.mark.parametrize("section", ["repair", "balance", "make_room", "renew", "pack"])
+def test_the_schema_names_every_key_of_a_scope(section):
+    definitions = json.loads((CHART / "values.schema.json").read_text())["definitions"]
+    reference = definitions["settings"]["properties"][section]["properties"]["scopes"]["$ref"]
+    scope = definitions[reference.rpartition("/")[2]]["items"]
+    assert scope["properties"].keys() == set(scope_keys(section))
+
+
+def test_the_schema_names_every_rule_of_repair():
+    settings = json.loads((CHART / "values.schema.json").read_text())["definitions"]["settings"]
+    rules = settings["properties"]["repair"]["properties"]["rules"]
+    assert rules["items"]["enum"] == list(get_args(Rule))

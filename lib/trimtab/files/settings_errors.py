@@ -7,7 +7,7 @@ from typing import Any
 from pydantic_core import ErrorDetails
 
 from trimtab.files.settings_variables import variable_for
-from trimtab.settings.keys import known_depth, setting_names
+from trimtab.settings.keys import known_depth, scope_keys, setting_names
 
 _SECRET_ENDINGS = ("password", "token", "url", "headers")  # errors never quote their values
 # An error's location may end in the member of a union that was tried, which is no part of the key.
@@ -28,6 +28,12 @@ def why_invalid(error: ErrorDetails, path: str | None, from_variables: dict[str,
     else:
         subject = f"{key} (in {variable_for(key if unknown else setting)})"
 
+    is_of_scopes = setting.endswith(".scopes")
+    if unknown and is_of_scopes:
+        return f"{subject} is not a setting. {_suggestion_in_scope(parts)}"
+    if is_of_scopes and len(parts) <= depth + 1:
+        example = '[{"pod_selector": "tier=web"}]'
+        return f"{subject}: scopes must be a list of mappings, such as {example}."
     if unknown:
         return f"{subject} is not a setting. {_suggestion(parts)}"
     if error["type"] == "value_error":
@@ -49,9 +55,17 @@ def _gives(values: Any, parts: Sequence[str]) -> bool:
 
 def _suggestion(parts: Sequence[str]) -> str:
     names = list(setting_names())
+    if f"{parts[0]}.scopes" in names and parts[-1] in scope_keys(parts[0]):
+        return f"Put it in a scope, as in {parts[0]}.scopes: [{{{parts[-1]}: ...}}]."
     in_another_section = [name for name in names if name.endswith(f".{parts[-1]}")]
     close = in_another_section or get_close_matches(".".join(parts), names, 1)
     return f"Did you mean {close[0]}?" if close else "docs/settings.md lists them."
+
+
+def _suggestion_in_scope(parts: Sequence[str]) -> str:
+    keys = scope_keys(parts[0])
+    close = get_close_matches(parts[-1], keys, 1)
+    return f"Did you mean {close[0]}?" if close else f"A scope takes {', '.join(keys)}."
 
 
 def _quoted(value: object) -> str:

@@ -1,6 +1,7 @@
 """Loading settings: a YAML file, overridden by `TRIMTAB_*` variables."""
 
 import os
+import re
 from collections.abc import Iterator, Mapping
 from itertools import pairwise
 from typing import Any
@@ -17,7 +18,8 @@ from trimtab.settings.keys import known_depth, setting_names
 from trimtab.settings.windows import times_opened_by_splitting
 
 MAX_BYTES = MIB
-_MAPPINGS = {"metrics.prometheus.headers", "scoring.judgments"}  # the user chooses their keys
+# The user chooses their keys.
+_MAPPINGS = {"metrics.prometheus.headers", "scoring.judgments", "pack.max_requested"}
 
 
 class _SettingsLoader(Loader):
@@ -102,7 +104,7 @@ def _flattened(
 ) -> Iterator[tuple[str, Any]]:
     """Each value with its whole dotted key."""
     for inner, value in given.items():
-        key = f"{prefix}{inner}"
+        key = re.sub(r"^make-room\b", "make_room", f"{prefix}{inner}")  # as the strategy is spelt
         if key in sections and isinstance(value, dict | None):
             yield from _flattened(value or {}, sections, f"{key}.")
         else:

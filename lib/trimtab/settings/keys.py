@@ -1,6 +1,7 @@
 """Settings by their dotted keys, such as `scoring.high`."""
 
 from collections.abc import Container, Iterator, Sequence
+from typing import get_args
 
 from pydantic import BaseModel
 
@@ -21,3 +22,9 @@ def known_depth(parts: Sequence[str], known: Container[str]) -> int:
     while depth < len(parts) and ".".join(parts[: depth + 1]) in known:
         depth += 1
     return depth
+
+
+def scope_keys(section: str) -> list[str]:
+    """What each of this section's `scopes` may set."""
+    scopes = type(Settings.model_fields[section].default).model_fields["scopes"]
+    return list(get_args(scopes.annotation)[0].model_fields)

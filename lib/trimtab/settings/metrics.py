@@ -94,7 +94,7 @@ class Kubelet(Section):
 
 
 class Metrics(Section):
-    source: Literal["metrics-server", "prometheus", "kubelet"] = "metrics-server"
+    source: Literal["metrics-server", "prometheus", "kubelet", "requests"] = "metrics-server"
     window: Duration = timedelta(minutes=3)
     max_age: PositiveDuration = timedelta(minutes=3)
     default_bandwidth: Bandwidth | None = None
