@@ -25,6 +25,7 @@ def lease(service):
         ({}, {("list", "nodes.metrics.k8s.io"), ("list", "pods.metrics.k8s.io")}),
         ({"source": "kubelet"}, {("get", "nodes/stats")}),
         (PROMETHEUS, set()),
+        ({"source": "requests"}, set()),
     ],
 )
 async def test_the_collector_may_read_its_source_and_no_other(metrics, extra):

@@ -17,6 +17,7 @@ from tests.support.chart import (
     tool,
 )
 from trimtab.files.settings_file import setting_names
+from trimtab.settings import Settings
 
 pytestmark = pytest.mark.servers
 
@@ -122,6 +123,7 @@ async def test_set_on_the_command_line(tmp_path):
         ({"settings": {"metrics": {"source": "prometheus"}}}, "metrics.prometheus.url"),
         ({"mode": "pipeline"}, "Set settings.kafka.bootstrap_servers"),
         (pipeline({"redis": {}}), "Set settings.redis.url"),
+        ({"settings": {"repair": {"scopes": [{"pod_selectr": "a"}]}}}, "pod_selectr"),
         ({"settings": {"kafka": {"sasl_mechanism": "PLAIN"}}}, "TRIMTAB_KAFKA__PASSWORD"),
         ({"settings": {"kafka": {"password": "hunter2"}}}, "TRIMTAB_KAFKA__PASSWORD"),
         ({"settings": {"redis": {"password": "hunter2"}}}, "TRIMTAB_REDIS__PASSWORD"),
@@ -152,3 +154,17 @@ async def test_the_schema_takes_the_documented_defaults(tmp_path):
         del settings[decided]
     found = loaded(await render({"settings": settings}), "trimtab", tmp_path)
     assert found == loaded(await render(), "trimtab", tmp_path)
+
+
+async def test_the_strategies_settings_reach_trimtab(tmp_path):
+    scope = {"pod_selector": "!canary", "max_priority": 1000000, "protect": ["with-pvc"]}
+    settings = {
+        "repair": {"scopes": [{**scope, "rules": ["taints"], "include_taints": ["a=b"]}]},
+        "make-room": {"scopes": [scope]},
+        "renew": {"scopes": [{**scope, "failed_after": "0s", "exit_codes": [137]}]},
+        "pack": {"max_requested": {"nvidia.com/gpu": 0.25}, "scopes": [{}]},
+    }
+    found = loaded(await render({"settings": settings}), "trimtab", tmp_path)
+    expected = Settings(**{key.replace("-", "_"): value for key, value in settings.items()})
+    for section in ("repair", "make_room", "renew", "pack"):
+        assert getattr(found, section) == getattr(expected, section)

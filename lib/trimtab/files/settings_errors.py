@@ -22,13 +22,13 @@ def why_invalid(error: ErrorDetails, path: str | None, from_variables: dict[str,
     depth = known_depth(parts, set(setting_names()))
     setting = ".".join(parts[:depth])
     unknown = not setting or error["type"] == "extra_forbidden"
+    is_of_scopes = setting.endswith(".scopes")
 
     if path and not _gives(from_variables, parts[: depth + 1]):
         subject = f"{key} (in {path})"
     else:
-        subject = f"{key} (in {variable_for(key if unknown else setting)})"
+        subject = f"{key} (in {variable_for(key if unknown and not is_of_scopes else setting)})"
 
-    is_of_scopes = setting.endswith(".scopes")
     if unknown and is_of_scopes:
         return f"{subject} is not a setting. {_suggestion_in_scope(parts)}"
     if is_of_scopes and len(parts) <= depth + 1:
@@ -55,6 +55,8 @@ def _gives(values: Any, parts: Sequence[str]) -> bool:
 
 def _suggestion(parts: Sequence[str]) -> str:
     names = list(setting_names())
+    if parts[-1].startswith("scopes."):
+        return "Write scopes as a whole list, since dots cannot name one of its items."
     if f"{parts[0]}.scopes" in names and parts[-1] in scope_keys(parts[0]):
         return f"Put it in a scope, as in {parts[0]}.scopes: [{{{parts[-1]}: ...}}]."
     in_another_section = [name for name in names if name.endswith(f".{parts[-1]}")]

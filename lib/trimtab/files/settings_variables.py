@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from difflib import get_close_matches
+from json import JSONDecodeError
 from typing import Any
 
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
@@ -35,7 +36,11 @@ def read_variables(variables: Mapping[str, str]) -> dict[str, Any]:
         with _as_our_environment(variables):
             return EnvSettingsSource(_Variables)()
     except SettingsError as error:
-        raise BadInputError(f"Bad settings: {error}. Its variable must hold JSON.") from error
+        cause = error.__cause__
+        text = cause.doc if isinstance(cause, JSONDecodeError) else None
+        name = next((name for name, value in _ours_among(variables).items() if value == text), None)
+        problem = f". {name} must" if name else f": {error}. Its variable must"
+        raise BadInputError(f"Bad settings{problem} hold JSON.") from error
 
 
 def _refuse_misspellings(variables: Mapping[str, str]) -> None:

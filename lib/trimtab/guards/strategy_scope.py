@@ -56,11 +56,22 @@ class StrategyScope(Generic[AnyScope]):
             yield f"Trimtab sees no PriorityClass {scope.max_priority}"
         elif limit is not None and pod.spec.priority >= limit:
             yield f"its priority is {limit} or more"
-        if scope.min_pod_age and self._now - (pod.started or self._now) < scope.min_pod_age:
+        started = pod.status.start_time or self._now
+        if scope.min_pod_age and self._now - started < scope.min_pod_age:
             yield f"it is younger than {format_duration(scope.min_pod_age)}"
-        claims = (volume.persistent_volume_claim for volume in pod.spec.volumes)
-        if "with-pvc" in scope.protect and any(claims):
+        if scope.requesting and _requested_resources(pod).isdisjoint(scope.requesting):
+            yield f"it requests no {' or '.join(scope.requesting)}"
+        yield from self._by_protection(pod, scope)
+
+    def _by_protection(self, pod: Pod, scope: Scope) -> Iterator[str]:
+        volumes = pod.spec.volumes
+        if "with-pvc" in scope.protect and any(each.persistent_volume_claim for each in volumes):
             yield "it has a PersistentVolumeClaim"
+        local = (each.empty_dir or each.host_path for each in volumes)
+        if "with-local-storage" in scope.protect and any(local):
+            yield "it has an emptyDir or a hostPath"
+        if "with-resource-claims" in scope.protect and pod.spec.resource_claims:
+            yield "it has resource claims"
         if "without-pdb" in scope.protect and not self._indexes.pdbs_selecting(pod):
             yield "no PDB selects it"
 
@@ -90,6 +101,11 @@ def nodes_outside(scopes: Sequence[Scope], table: NodeTable) -> Iterator[Objecti
     if scopes and all(scope.node_selector for scope in scopes):
         selected = [selected_nodes(table, scope.node_selector) for scope in scopes]
         yield "the node is outside the strategy's scope", ~np.logical_or.reduce(selected)
+
+
+def _requested_resources(pod: Pod) -> set[str]:
+    containers = (*pod.spec.containers, *pod.spec.init_containers)
+    return {name for container in containers for name in container.resources.requests}
 
 
 def _owner_kinds(pod: Pod) -> set[str]:

@@ -40,7 +40,7 @@ SelectorText = Annotated[str, BeforeValidator(_valid_selector)]
 PriorityLimit = Annotated[int | str | None, BeforeValidator(_priority_or_class)]
 NameOrGlob = Annotated[str, AfterValidator(namespaces.check_name_or_glob)]
 Namespaces = Annotated[tuple[NameOrGlob, ...], NoDecode, BeforeValidator(as_list)]
-Protection = Literal["with-pvc", "without-pdb"]
+Protection = Literal["with-pvc", "with-local-storage", "with-resource-claims", "without-pdb"]
 
 
 class Scope(Section):
@@ -56,6 +56,7 @@ class Scope(Section):
     max_priority: PriorityLimit = None
     min_pod_age: Duration = timedelta(0)
     min_replicas: int = Field(default=0, ge=0)  # pods of the same controller
+    requesting: Names = ()  # resources, of which some container must request one
     protect: Annotated[tuple[Protection, ...], NoDecode, BeforeValidator(as_list)] = ()
 
 

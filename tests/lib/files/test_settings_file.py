@@ -51,6 +51,16 @@ def test_files_that_change_nothing(cli, content):
     assert load_settings(str(cli.file(content))) == Settings()
 
 
+def test_scopes_come_from_a_file_or_a_variable(cli):
+    file = cli.file(
+        "make-room: {scopes: [{min_replicas: 2}]}\npack.max_requested.nvidia.com/gpu: 0"
+    )
+    settings = settings_from({"TRIMTAB_BALANCE__SCOPES": '[{"pod_selector": "a"}]'}, str(file))
+    assert settings.scopes_of("make-room")[0].min_replicas == 2
+    assert settings.scopes_of("balance")[0].pod_selector == "a"
+    assert settings.pack.max_requested == {"nvidia.com/gpu": 0}
+
+
 def test_judgments_may_be_fractions_partial_or_reversed(cli):
     file = cli.file("scoring: {judgments: {memory/cpu: 3, cpu/network: 2/3}}")
     expected = {"cpu/memory": 1 / 3, "cpu/network": 2 / 3, "memory/network": 2}
@@ -61,6 +71,13 @@ def test_judgments_may_be_fractions_partial_or_reversed(cli):
     ("content", "cause"),
     [
         ("scoring: {hihg: 2}", "is not a setting. Did you mean scoring.high?"),
+        ("repair: {scopes: [{pod_selectr: a}]}", "is not a setting. Did you mean pod_selector?"),
+        ("balance: {scopes: [{max_age: 1h}]}", "A scope takes include_namespaces, exclude_"),
+        ("make-room: {scopes: [{pod_selector: a in}]}", "'a in' is not a term of a label"),
+        ("renew: {scopes: {pod_selector: a}}", "scopes must be a list of mappings"),
+        ("renew: {scopes: [a]}", "scopes must be a list of mappings"),
+        ("pack: {node_selector: a}", "Put it in a scope, as in pack.scopes: [{node_selector"),
+        ("repair.scopes.0.pod_selector: a", "Write scopes as a whole list"),
         ("evict: true", "Did you mean planning.evict?"),
         ("interval: 60", "not a duration such as 90s"),
         ("interval: 0s", "longer than 0s"),
@@ -107,6 +124,9 @@ def test_bad_settings_get_one_message(cli, content, cause):
     ("variable", "value", "cause"),
     [
         ("TRIMTAB_SCORING__HIGH", "lots", "in TRIMTAB_SCORING__HIGH"),
+        ("TRIMTAB_REPAIR__SCOPES", "tier=web", "TRIMTAB_REPAIR__SCOPES must hold JSON"),
+        ("TRIMTAB_PACK__SCOPES", '[{"protcet": []}]', "(in TRIMTAB_PACK__SCOPES) is not a setting"),
+        ("TRIMTAB_PACK__SCOPES__0__POD_SELECTOR", "a", "scopes must be a list of mappings"),
         ("TRIMTAB_SCORING__HIHG", "2", "Did you mean scoring.high?"),
         ("TRIMTAB_SCORING_HIGH", "2", "Did you mean TRIMTAB_SCORING__HIGH?"),
         ("TRIMTAB_PLANNING", '{"max_moves_per_hour": false}', "must be a number"),
