@@ -19,6 +19,7 @@ from trimtab_cli.commands import (
     doctor,
     drain,
     explain,
+    import_settings,
     move,
     pause,
     plan,
@@ -79,6 +80,7 @@ def _new_app(*, add_completion: bool) -> typer.Typer:
     for command in _COMMANDS:
         new.command()(command)
     new.add_typer(cron.subcommands, name="cron")
+    new.add_typer(import_settings.subcommands, name="import")
     return new
 
 

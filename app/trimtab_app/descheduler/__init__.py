@@ -1,0 +1,1 @@
+"""`trimtab import descheduler`: from a DeschedulerPolicy to settings that move no more."""
