@@ -6,6 +6,7 @@ from datetime import datetime
 from trimtab.base import clock
 from trimtab.cluster.state import Cluster
 from trimtab.files.snapshot import read_snapshot
+from trimtab.objects.kinds import NODE_METRICS, POD_METRICS
 from trimtab.settings import Settings
 from trimtab_cli.event_loop import run_to_end
 
@@ -26,7 +27,12 @@ def load_cluster(
         return run_to_end(reading), clock.now()
     cluster, now = read_snapshot(paths), clock.now()
     _never_free(cluster)
-    return cluster, cluster.newest_sample(now) or now
+    taken_at = cluster.newest_sample(now) or now
+    if settings.metrics.source == "requests":  # they served only to date the snapshot
+        for kind in (NODE_METRICS, POD_METRICS):
+            for key in cluster.keys(kind.name):
+                cluster.remove(kind.name, key)
+    return cluster, taken_at
 
 
 def _never_free(cluster: Cluster) -> None:

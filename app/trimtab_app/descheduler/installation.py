@@ -48,8 +48,8 @@ def _installations(
         for policy in _policies_in(item, name):
             yield Installation(policy, _runs_that_mount(item, objects))
     elif values := chart_values.find(item):
-        policy, runs = chart_values.installed(values, note)
-        yield Installation(_policy(policy), runs)
+        document, runs = chart_values.installed(values, note)
+        yield Installation(_policy(document), runs)
     elif item.get("kind") == KIND or item.keys() & {"profiles", "strategies"}:
         yield Installation(_policy(item))
 

@@ -5,7 +5,14 @@ from datetime import timedelta
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BeforeValidator, SecretStr, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    SecretStr,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from trimtab.criteria.fields import with_fields
 from trimtab.criteria.table import CHANNELS
@@ -102,6 +109,12 @@ class Metrics(Section):
     devices: Annotated[str, AfterValidator(_checked_pattern)] = r"(eth|em|ib)[0-9]+|en[ospxPX][^.]*"
     prometheus: Prometheus = Prometheus()
     kubelet: Kubelet = Kubelet()
+
+    @field_validator("window")
+    @classmethod
+    def _requests_are_not_smoothed(cls, window: timedelta, info: ValidationInfo) -> timedelta:
+        """They have no noise, so smoothing would only hide that a pod has come or gone."""
+        return timedelta(0) if info.data.get("source") == "requests" else window
 
     @model_validator(mode="after")
     def _prometheus_has_a_url(self) -> Self:

@@ -21,7 +21,8 @@ from trimtab.objects.nodes import Node
 from trimtab.settings import Settings
 from trimtab_collector.capacity import Capacities, capacities_of
 from trimtab_collector.closed_nodes import ordinary_tolerations, why_closed
-from trimtab_collector.sample_checks import trusted, why_implausible, why_untrusted
+from trimtab_collector.requested import requested_samples
+from trimtab_collector.sample_checks import trusted, why_implausible, why_no_capacity, why_untrusted
 from trimtab_collector.samples import Sample, Samples, as_arrays
 from trimtab_collector.smoothing import SmoothedUsage
 
@@ -30,6 +31,8 @@ def measure(
     averages: SmoothedUsage, samples: Samples, cluster: Cluster, settings: Settings, now: datetime
 ) -> tuple[SmoothedUsage, list[NodeUsage]]:
     """Fold the samples into the running averages, and report on every node."""
+    if settings.metrics.source == "requests":  # even if a snapshot or a recording has metrics
+        samples = requested_samples(cluster, now)
     nodes = cluster.table.nodes
     capacities = _capacities(cluster, settings)
     faults = {
@@ -134,7 +137,9 @@ def _why_unusable(
 ) -> str | None:
     if sample is None:
         return "it has no metrics"
-    reason = why_untrusted(sample, settings.metrics.max_age, now)
+    reason = why_untrusted(sample, settings.metrics.max_age, now) or why_no_capacity(capacities)
+    if settings.metrics.source == "requests":  # they are no measurement, so none is implausible
+        return reason
     return reason or why_implausible(sample, node, capacities)
 
 

@@ -37,11 +37,15 @@ def trusted(times: Floats, values: Floats, max_age: timedelta, now: datetime) ->
     return sound
 
 
-def why_implausible(sample: Sample, node: Node, capacities: Capacities) -> str | None:
-    """Why the sample cannot be right for a node of this capacity, or None if it can."""
+def why_no_capacity(capacities: Capacities) -> str | None:
     for criterion, capacity in capacities.items():
         if capacity is None and not criterion.optional:
             return f"it has no allocatable {criterion.name}"
+    return None
+
+
+def why_implausible(sample: Sample, node: Node, capacities: Capacities) -> str | None:
+    """Why the sample cannot be right for a node of this capacity, or None if it can."""
     for (channel, criterion), used in zip(CRITERION_OF.items(), sample.values, strict=False):
         capacity = capacities[criterion]
         if capacity is None or not used > criterion.most_plausible_share * capacity:

@@ -7,7 +7,7 @@ from trimtab.kube.api import Api
 from trimtab.kube.rights import Right
 from trimtab.objects.kinds import NODE_METRICS, NODES, POD_METRICS
 from trimtab.settings import Settings
-from trimtab_collector.samples import MetricSource
+from trimtab_collector.samples import MetricSource, Samples
 from trimtab_collector.sources.kubelets import Kubelets
 from trimtab_collector.sources.metrics_server import MetricsServer
 from trimtab_collector.sources.prometheus import Prometheus
@@ -16,7 +16,15 @@ _RIGHTS = {
     "metrics-server": [Right("list", NODE_METRICS), Right("list", POD_METRICS)],
     "kubelet": [Right("get", NODES, subresource="stats")],
     "prometheus": [],
+    "requests": [],
 }
+
+
+class _NothingToRead:
+    """`measure` takes the requests from the cluster itself."""
+
+    async def read(self) -> Samples:
+        return Samples({}, {})
 
 
 def rights_to_measure(settings: Settings) -> list[Right]:
@@ -33,3 +41,5 @@ def open_metric_source(
             return Kubelets(api.credentials, cluster, settings)
         case "metrics-server":
             return nullcontext(MetricsServer(api))
+        case "requests":
+            return nullcontext(_NothingToRead())

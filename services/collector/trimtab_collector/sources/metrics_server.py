@@ -34,7 +34,8 @@ class MetricsServer:
             )
             raise TrimtabError(
                 f"metrics-server is not {state} (metrics.k8s.io gave {error.status}). "
-                f"{cure}, and check that `kubectl top nodes` works."
+                f"{cure}, and check that `kubectl top nodes` works. "
+                "To go by the pods' requests instead, set metrics.source to requests."
             ) from error
         if unreadable := [item for item in items if isinstance(item, Unreadable)]:
             self._problems.report(kind.name, " ".join(map(str, unreadable[:_MOST_REPORTED])))
