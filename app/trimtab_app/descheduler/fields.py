@@ -55,7 +55,7 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
 
 
 def _problem(error: ErrorDetails, where: str) -> str:
-    path = ".".join(str(part) for part in error["loc"])
+    path = ".".join(str(part) for part in error["loc"] if part != "[key]")
     subject = f"{where}, {path}" if path else where
     match error["type"]:
         case "value_error":

@@ -1,17 +1,29 @@
 """The two plugins that become `balance` and `pack`."""
 
+import re
 from math import ceil
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from trimtab.settings.scoring import Scoring
 from trimtab_app.descheduler.fields import Count, Fields
 from trimtab_app.descheduler.plugin import LostRestrictionError, Note, Plugin, Work
 from trimtab_app.descheduler.selectors import Namespaces
 
+
+def _resource_name(name: str) -> str:
+    """A misspelt one would be a threshold that every node meets."""
+    if not re.fullmatch(
+        r"cpu|memory|pods|ephemeral-storage|MetricResource|hugepages-.+|.+/.+", name
+    ):
+        raise ValueError("it is not a resource such as cpu, memory, pods or nvidia.com/gpu")
+    return name
+
+
+Resource = Annotated[str, Field(max_length=320), AfterValidator(_resource_name)]
 Percent = Annotated[float, Field(ge=0, le=100, strict=True)]
-Thresholds = Annotated[dict[str, Percent], Field(min_length=1)]
+Thresholds = Annotated[dict[Resource, Percent], Field(min_length=1)]
 
 _BALANCED = ("cpu", "memory")
 

@@ -177,6 +177,11 @@ def selector(**expression):
         ("RemovePodsHavingTooManyRestarts", {}, "podRestartThreshold is missing"),
         ("RemovePodsViolatingNodeTaints", {"excludedTaints": ["a:NoSchedule"]}, "with no effect"),
         ("LowNodeUtilization", low({"cpu": 50}, numberOfNodes=2), "numberOfNodes has no equal"),
+        (
+            "HighNodeUtilization",
+            {"thresholds": {"CPU": 20}},
+            "thresholds.CPU: it is not a resource",
+        ),
         ("HighNodeUtilization", {"thresholds": {"cpu": 120}}, "less than or equal to 100"),
     ],
 )
