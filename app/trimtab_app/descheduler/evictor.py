@@ -141,7 +141,7 @@ class DefaultEvictor(Arguments):
 
     def _protect(self, note: Note) -> list[Protection]:
         if kept := [pods for name, pods in _ALWAYS_PROTECTED.items() if self._switches(name)]:
-            note(f"{' and '.join(kept)} stay, as Trimtab has no way to unprotect them")
+            note(f"{' and '.join(kept)} stay, though the policy lets them go")
         classes = self.pod_protections.config.claims.protected_storage_classes
         if classes and self._switches("PodsWithPVC"):
             note("protectedStorageClasses has no equal, so every pod with a PVC stays")
