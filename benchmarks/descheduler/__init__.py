@@ -1,0 +1,1 @@
+"""Trimtab beside a real descheduler binary, in each of descheduler's strategies."""
