@@ -11,7 +11,7 @@ from statistics import mean
 
 from trimtab.base.quantity import parse_quantity
 from trimtab.objects.kinds import Json
-from trimtab_lab import usage
+from trimtab_lab.usage import CPU
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
@@ -156,7 +156,7 @@ def hot_nodes(points: int, state: State) -> int:
     """Nodes whose real use of CPU is more than this many points above the mean."""
     shares = dict.fromkeys(state.nodes, 0.0)
     for pod in state.placed:
-        used = float(parse_quantity(pod["metadata"]["annotations"][usage.CPU]))
+        used = float(parse_quantity(pod["metadata"]["annotations"][CPU]))
         shares[_node_name(pod)] += used / _cores(state.node_of(pod))
     return sum(share > mean(shares.values()) + points / 100 for share in shares.values())
 
