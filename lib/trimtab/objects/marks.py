@@ -15,6 +15,7 @@ STAND_IN = "trimtab.io/stand-in"  # a label, and the name of the scheduling gate
 STEER = "trimtab.io/steer"  # the scheduling gate on an evicted pod's replacement
 MOVE_RECORD = "trimtab.io/move-record"  # on both pods of a move in flight
 SAVED_COST = "trimtab.io/saved-deletion-cost"  # the old pod's own, to restore if it stays
+COST = "trimtab.io/cost"  # on a node: the price of an hour
 
 DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"
 LOWEST_COST = str(-(2**31))

@@ -11,6 +11,7 @@ DynamicQuota counts, and which taints guards/like_for_like.py ignores.
 """
 
 from trimtab.objects import marks
+from trimtab.objects.node_hold import HOLD
 from trimtab.objects.node_removal import is_removal_taint, sign_of_going
 from trimtab.objects.nodes import Node, Taint
 
@@ -73,6 +74,7 @@ _STATE_TAINTS = frozenset(
         "node.kubernetes.io/pid-pressure",
         "node.kubernetes.io/network-unavailable",
         "node.cloudprovider.kubernetes.io/uninitialized",
+        HOLD,
     }
 )
 

@@ -1,0 +1,75 @@
+"""What each of a pool's nodes costs: its price if all have one, and otherwise its size."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from trimtab.base.arrays import Floats, Indexes
+from trimtab.base.words import first_few
+from trimtab.cluster.node_table import NodeTable
+from trimtab.objects.marks import COST
+from trimtab.objects.nodes import Node
+
+
+class Prices(NamedTuple):
+    values: Floats  # by node: the price of an hour, or else its share of the pool's size
+    hourly: bool
+    warning: str | None
+
+    @classmethod
+    def of(cls, table: NodeTable, rows: Indexes) -> Self:
+        """Prices and sizes cannot be compared, so one missing price means that none is used."""
+        nodes = [table.nodes[row] for row in rows.tolist()]
+        stated = [_stated_price(node) for node in nodes]
+        if all(text is None for text in stated):
+            return cls(_sizes(table, rows), hourly=False, warning=None)
+        prices = np.array([_parse(text) for text in stated])
+        if not np.isnan(prices).any():
+            return cls(prices, hourly=True, warning=None)
+        return cls(_sizes(table, rows), hourly=False, warning=_why_unpriced(nodes, stated))
+
+
+def gpu_resources(table: NodeTable) -> list[str]:
+    def find() -> list[str]:
+        names = {name for node in table.nodes for name in node.status.allocatable}
+        return sorted(name for name in names if name.endswith("/gpu"))
+
+    return table.cached(gpu_resources, find)
+
+
+def _sizes(table: NodeTable, rows: Indexes) -> Floats:
+    """The mean of each node's shares of the pool's CPU, memory and GPUs."""
+    amounts = [table.allocatable(name)[rows] for name in ("cpu", "memory", *gpu_resources(table))]
+    shares = [amount / amount.sum() for amount in amounts if amount.any()]
+    return np.mean(shares, axis=0) if shares else np.zeros(len(rows))
+
+
+def _stated_price(node: Node) -> str | None:
+    return node.annotations.get(COST, node.labels.get(COST))
+
+
+def _parse(text: str | None) -> float:
+    """NaN for what is not a price."""
+    try:
+        price = float(text or "")
+    except ValueError:
+        return math.nan
+    return price if 0 <= price < math.inf else math.nan
+
+
+def _why_unpriced(nodes: Sequence[Node], stated: Sequence[str | None]) -> str:
+    pairs = list(zip((node.name for node in nodes), stated, strict=True))
+    bad = [
+        f"{name} ({text!r})"
+        for name, text in pairs
+        if text is not None and math.isnan(_parse(text))
+    ]
+    missing = [name for name, text in pairs if text is None]
+    faults = []
+    if bad:
+        faults.append(f"is not a price, such as 0.38, on {first_few(bad)}")
+    if missing:
+        faults.append(f"is missing from {first_few(missing)}")
+    return f"{COST} {', and '.join(faults)}. So pack goes by size for every node of that pool."
