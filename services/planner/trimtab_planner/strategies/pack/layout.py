@@ -1,11 +1,13 @@
 """Finding a target for every pod of some nodes, in arrays alone. The draft checks them later."""
 
 from collections.abc import Iterable, Sequence
+from copy import copy
 from typing import NamedTuple
 
 import numpy as np
 
 from trimtab.base.arrays import Floats, Mask
+from trimtab_planner.candidates import Candidate
 from trimtab_planner.draft import Draft
 from trimtab_planner.strategies.pack.room import Demand, Room
 
@@ -19,9 +21,8 @@ class Choices(NamedTuple):
     drawbacks: Floats
 
 
-def choices_of(draft: Draft, demand: Demand) -> Choices:
+def choices_of(draft: Draft, candidate: Candidate) -> Choices:
     """Where the pod may go as the draft stands, whatever the load."""
-    candidate = demand.candidate
     drawbacks = draft.doubling_up(candidate).astype(np.float32)
     for _, worse in draft.worsened_preferences(candidate):
         drawbacks[worse] += _WORSE_PREFERENCE
@@ -92,9 +93,19 @@ class Layout:
     def _best_target(self, demand: Demand, but: int | None = None) -> int | None:
         self.tries += 1
         if demand not in self._choices:
-            self._choices[demand] = choices_of(self._draft, demand)
+            self._choices[demand] = self._choices_of(demand)
         allowed, drawbacks = self._choices[demand]
         allowed = allowed & self.open
         if but is not None:
             allowed[but] = False
         return self._room.best_target(demand, allowed, drawbacks)
+
+    def _choices_of(self, demand: Demand) -> Choices:
+        """Vetoes read which nodes are to go. With a copy, the draft caches no such answer."""
+        pool = self._draft.pool
+        really_emptying = pool.emptying
+        pool.emptying = really_emptying | (self._targets & ~self.open)
+        pool.emptying[demand.source] = True
+        choices = choices_of(self._draft, copy(demand.candidate))
+        pool.emptying = really_emptying
+        return choices

@@ -1,120 +1,119 @@
-"""Choosing the nodes to empty, and adding their pods' steps to the draft: all of a node's or none.
+"""Choosing the nodes to empty.
 
 1. Totals say which nodes to keep (keepers.py). The others are spare.
 2. If the plan may hold all their pods, those are laid out together in arrays, which packs more
    tightly than node by node. Each other node is then tried too (layout.py).
-3. The steps are added node by node, and the draft checks every rule. It may overrule the layout.
+3. The steps are added node by node, and the draft checks every rule (steps.py).
 """
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from trimtab.base.arrays import Indexes, Mask
-from trimtab.base.refusal import Refusal
 from trimtab_planner.draft import Draft
 from trimtab_planner.strategies.interface import PlanInputs
 from trimtab_planner.strategies.pack.keepers import Totals, nodes_to_keep
-from trimtab_planner.strategies.pack.layout import Layout, choices_of
+from trimtab_planner.strategies.pack.layout import Layout
 from trimtab_planner.strategies.pack.prices import Prices
 from trimtab_planner.strategies.pack.room import Demand, Room
 from trimtab_planner.strategies.pack.sources import Sources
+from trimtab_planner.strategies.pack.steps import NodeSteps
 
 # Work is counted in pods, each time that one is judged or fitted. It bounds a search that fails.
 _LEAST_WORK, _WORK_PER_MOVE = 1000, 5
 _TRIES_PER_WORK = 4  # a try in the layout is this much cheaper
 _MOST_CHOICES = 8  # of nodes to keep, each after finding that some of the others cannot go
+# Pods leave gaps. If the nodes that suffice in total turn out not to, ask for this much more.
+_MARGINS = (0, 0.01, 0.02, 0.04, 0.08)
+_MOST_TRIES_TO_START_AGAIN = 5000
 _MOST_STEPS_TO_REDO = 60
-_NOT_A_KEEPER = 10**6  # as a drawback: a pod that goes to a spare node makes it stay
-_AT_PEAK = "the node would pass the ceiling at its peak"
-_TO_BE_GIVEN_BACK = "the node is empty, or is to be emptied"
+_TINY = 1e-12
+
+_Pods = dict[int, Sequence[Demand]]  # by node
+
+
+class _Outcome(NamedTuple):
+    saving: tuple[float, int]  # the price, and then the number of nodes
+    emptied: _Pods
+    targets: dict[Demand, int]
 
 
 class Search:
     def __init__(self, inputs: PlanInputs, draft: Draft, most_moves: int) -> None:
         self._draft, self._pool, self._most_moves = draft, inputs.pool, most_moves
-        self._min_nodes = inputs.settings.pack.min_nodes
+        self._most_work = _LEAST_WORK + _WORK_PER_MOVE * most_moves
         self._room = room = Room(draft)
         self.sources = sources = Sources(inputs, draft, room)
-        self.prices = Prices.of(inputs.cluster.table, draft.table_rows)
+        self._prices = Prices.of(inputs.cluster.table, draft.table_rows)
         self._pool.emptying |= sources.vacant & sources.begun
         self._in_use = self._pool.node_shares.takes_pods & ~sources.vacant
-        self._targets = draft.eligible_targets & self._in_use
+        self._min_nodes = inputs.settings.pack.min_nodes
+        self._most_nodes = max(0, int(self._in_use.sum()) - self._min_nodes)
+        self._targets = draft.eligible_targets & self._in_use & ~sources.begun
+        self.steps = NodeSteps(draft, room, self._targets)
 
         self._own_use = sources.own_use()
         used = np.maximum(room.used - self._own_use[:, None], 0)
         free = np.maximum(room.capacity - room.used, 0) * self._targets
         self._totals = Totals(capacity=used + free, used=used)
         self._order = self._likeliest_first()
-        self._keepers = self._in_use.copy()
-        self._fits = 0
 
-        self.emptied: dict[int, Sequence[Demand]] = {}
-        self.without_target: dict[int, Demand] = {}  # by node: the pod that fitted nowhere
         self.waiting: list[int] = []  # spare nodes that this plan has too few moves for
         self.gave_up = False  # before it had tried every node
 
     def run(self) -> None:
-        spare = self._spare_nodes()
-        within_reach = self._judged_within_reach(spare)
-        if len(within_reach) == len(spare):
-            self._empty_together(within_reach)
+        spare = self._spare_nodes(margin=0)
+        if len(self._within_reach(spare)) == len(spare):
+            self._empty_together()
         else:
             self._empty_in_turn(spare)
-        if not (self.waiting and self.emptied):
-            self._keepers = self._in_use.copy()
+        if not (self.waiting and self.steps.emptied):
+            self.steps.keepers[:] = True
             while self._empty_others():
                 pass
 
     @property
     def at_min_nodes(self) -> bool:
-        return int(self._in_use.sum()) - len(self.emptied) <= self._min_nodes
+        return len(self.steps.emptied) >= self._most_nodes
 
     def staying(self) -> list[int]:
-        """The nodes that only their pods keep, the likeliest to be emptied first."""
-        free_to_go = self.sources.objections.ok & ~self._pool.emptying & (self._pool.arrivals == 0)
-        nodes: list[int] = self._order[free_to_go[self._order]].tolist()
-        return nodes
-
-    def why_no_target(self, node: int) -> tuple[Demand, Refusal] | None:
-        """The pod of this node that finds no target once the larger ones have theirs."""
-        reasons: list[tuple[Demand, Refusal]] = []
-        if self._add_steps(node, self.sources.demands(node) or (), reasons):
-            self._take_back(node)
-        return reasons[0] if reasons else None
+        """The nodes that only their own pods keep, the likeliest to be emptied first."""
+        pool = self._pool
+        return self._in_order(self.sources.objections.ok & ~pool.emptying & (pool.arrivals == 0))
 
     def _likeliest_first(self) -> Indexes:
         """Those that were begun, and then by what each saves for the load that must move."""
         used = self._totals.used
-        effort = (used / np.maximum(used.sum(axis=1, keepdims=True), 1e-12)).sum(axis=0)
-        merit = self.prices.values / np.maximum(effort, 1e-12)
+        effort = (used / np.maximum(used.sum(axis=1, keepdims=True), _TINY)).sum(axis=0)
+        merit = self._prices.values / np.maximum(effort, _TINY)
         return np.lexsort((-merit, ~self.sources.begun))
 
-    def _spare_nodes(self) -> list[int]:
+    def _in_order(self, nodes: Mask) -> list[int]:
+        in_order: list[int] = self._order[nodes[self._order]].tolist()
+        return in_order
+
+    def _spare_nodes(self, margin: float) -> list[int]:
         """The nodes that totals say can go, less those that turn out to have a pod that may not."""
         sources = self.sources
         for _ in range(_MOST_CHOICES):
-            optional = sources.objections.ok.copy()
-            optional[[*sources.blockers, *self.without_target]] = False
-            staying, begun = self._in_use & ~optional, optional & sources.begun
+            free_to_go = sources.objections.ok.copy()
+            free_to_go[list(sources.blockers)] = False
             # A node that was begun is never chosen to stay, but its pods need room too.
-            capacity = self._totals.capacity * ~begun
+            begun, optional = free_to_go & sources.begun, free_to_go & ~sources.begun
+            totals = Totals(self._totals.capacity * ~begun, self._totals.used * (1 + margin))
             fewest = self._min_nodes + int(begun.sum())
-            totals = self._totals._replace(capacity=capacity)
-            kept = nodes_to_keep(totals, self.prices, staying | begun, optional & ~begun, fewest)
-            self._keepers = staying | kept
-            spare: list[int] = self._order[(optional & ~kept)[self._order]].tolist()
-            blocked_before = len(sources.blockers)
-            self._judged_within_reach(spare)
+            kept = nodes_to_keep(totals, self._prices, self._in_use & ~optional, optional, fewest)
+            spare, blocked_before = self._in_order(free_to_go & ~kept), len(sources.blockers)
+            self._within_reach(spare)
             if len(sources.blockers) == blocked_before:
                 break
-        self._keepers[list(sources.blockers)] = True
-        spare = [node for node in spare if node not in sources.blockers]
-        return spare[: max(0, int(self._in_use.sum()) - self._min_nodes)]
+        return [node for node in spare if node not in sources.blockers][: self._most_nodes]
 
-    def _judged_within_reach(self, nodes: list[int]) -> dict[int, Sequence[Demand]]:
+    def _within_reach(self, nodes: list[int]) -> _Pods:
         """The first of these nodes whose pods may all move, as far as the plan has moves for."""
-        found: dict[int, Sequence[Demand]] = {}
+        found: _Pods = {}
         moves = 0
         for node in nodes:
             if self._out_of_work():
@@ -126,184 +125,93 @@ class Search:
         return found
 
     def _empty_in_turn(self, nodes: list[int]) -> None:
+        self.steps.keepers[nodes] = False
         for place, node in enumerate(nodes):
-            if self._out_of_work():
+            too_large = len(self.sources.pods_on(node)) > self._moves_left
+            is_due = self.steps.emptied or self.sources.begun[node]
+            if self._out_of_work() or (too_large and is_due):
                 self.waiting += nodes[place:]
                 return
-            if len(self.sources.pods_on(node)) > self._moves_left:
-                if self.emptied or self.sources.begun[node]:
-                    self.waiting += nodes[place:]
-                    return
-                self.waiting.append(node)  # perhaps no plan has moves enough for this one
-            elif (demands := self.sources.demands(node)) is None or not self._add_steps(
-                node, demands
-            ):
-                self._keepers[node] = True
+            if too_large:
+                self.waiting.append(node)  # perhaps no plan has moves enough, so go on
+            elif (demands := self.sources.demands(node)) is None:
+                self.steps.keepers[node] = True
+            else:
+                self.steps.empty(node, demands)
 
-    def _empty_together(self, spare: dict[int, Sequence[Demand]]) -> None:
+    def _empty_together(self) -> None:
         layout = Layout(self._draft, self._room, self._targets)
-        self._pool.emptying[list(spare)] = True
-        begun = {node: spare.pop(node) for node in list(spare) if self.sources.begun[node]}
-        layout.empty_together(begun)
-        layout.empty_together(spare)
-        self._pool.emptying[[*begun, *spare]] = False
+        outcomes: dict[frozenset[int], _Outcome] = {}  # by the spare nodes that it started from
+        for margin in _MARGINS:
+            spare = self._within_reach(self._spare_nodes(margin))
+            if frozenset(spare) not in outcomes:
+                outcome = outcomes[frozenset(spare)] = self._lay_out(layout, spare)
+                all_went = spare.keys() <= outcome.emptied.keys()
+                if all_went or layout.tries > _MOST_TRIES_TO_START_AGAIN:
+                    break
+        best = max(outcomes.values(), key=lambda outcome: outcome.saving)
+        for demand, target in best.targets.items():
+            self._room.place(demand, target)
+        self.steps.keepers[list(best.emptied)] = False
+        for node in self._order.tolist():
+            if node in best.emptied:
+                self.steps.empty(node, best.emptied[node])
+
+    def _lay_out(self, layout: Layout, spare: _Pods) -> _Outcome:
+        """It leaves the layout empty again."""
+        for begun in (True, False):
+            layout.empty_together(
+                {node: pods for node, pods in spare.items() if self.sources.begun[node] == begun}
+            )
         while self._lay_out_others(layout):
             pass
-        self._keepers = self._in_use.copy()
-        self._keepers[list(layout.emptied)] = False
-        for node in self._order.tolist():
-            if node in layout.emptied and not self._add_steps(node, layout.emptied[node]):
-                self._keepers[node] = True
+        emptied = dict(layout.emptied)
+        saving = round(float(self._prices.values[list(emptied)].sum()), 9), len(emptied)
+        outcome = _Outcome(saving, emptied, dict(self._room.target_of))
+        for node in emptied:
+            layout.keep(node)
+        return outcome
 
     def _lay_out_others(self, layout: Layout) -> bool:
         """Whether it could add any node."""
         count_before = len(layout.emptied)
         moves = sum(map(len, layout.emptied.values()))
         for node in self._worth_trying(layout.open):
-            if int(self._in_use.sum()) - len(layout.emptied) <= self._min_nodes:
-                break
-            if layout.tries > _TRIES_PER_WORK * self._most_work:
+            out_of_tries = layout.tries > _TRIES_PER_WORK * self._most_work
+            if out_of_tries or len(layout.emptied) >= self._most_nodes:
                 break
             demands = None if node in layout.emptied else self.sources.demands(node)
             if demands is not None and moves + len(demands) <= self._most_moves:
-                self._pool.emptying[node] = True
                 moves += len(demands) * layout.empty(node, demands)
-                self._pool.emptying[node] = False
         return len(layout.emptied) > count_before
 
     def _empty_others(self) -> bool:
         """Try each node as the next plan would, so that it finds none. Whether any was emptied."""
-        count_before = len(self.emptied)
-        for node in self._worth_trying(self._open):
+        steps, count_before = self.steps, len(self.steps.emptied)
+        for node in self._worth_trying(steps.open):
             if self.at_min_nodes:
                 break
-            if node in self.emptied or (demands := self.sources.demands(node)) is None:
-                continue
-            if len(demands) > self._moves_left:
+            demands = None if node in steps.emptied else self.sources.demands(node)
+            if demands is None or len(demands) > self._moves_left:
                 continue
             if not self._room.arrivals[node]:
-                self._add_steps(node, demands)
+                steps.empty(node, demands)
             elif len(self._draft.steps) <= _MOST_STEPS_TO_REDO:
-                self._redo_with(node, demands)
-        return len(self.emptied) > count_before
+                steps.empty_a_target(node, demands)
+        return len(steps.emptied) > count_before
 
     def _worth_trying(self, targets: Mask) -> Iterator[int]:
         # Twice what a typical node uses by itself, so that this rules out only the hopeless.
         hopeful = self.sources.objections.ok & self._room.could_go(2 * self._own_use, targets)
-        for node in self._order[hopeful[self._order]].tolist():
+        for node in self._in_order(hopeful):
             if self._out_of_work():
                 return
             yield node
-
-    def _redo_with(self, node: int, demands: Sequence[Demand]) -> None:
-        """Empty a node that this search has sent pods to, by planning all its steps again."""
-        emptied, targets = dict(self.emptied), dict(self._room.target_of)
-        displaced = list(self._room.arrivals[node])
-
-        def start_again(without: Sequence[Demand]) -> None:
-            for each in reversed(list(self.emptied)):
-                self._take_back(each)
-            for demand, target in targets.items():
-                self._room.place(demand, None if demand in without else target)
-
-        start_again(without=displaced)
-        wanted = {**emptied, node: demands}
-        self._pool.emptying[list(wanted)] = True
-        if all(self._add_steps(*each) for each in wanted.items()):
-            return
-        start_again(without=())
-        self._pool.emptying[node] = False
-        self._pool.emptying[list(emptied)] = True
-        for each in emptied.items():
-            self._add_steps(*each)
-
-    def _add_steps(
-        self,
-        node: int,
-        demands: Sequence[Demand],
-        reasons: list[tuple[Demand, Refusal]] | None = None,
-    ) -> bool:
-        """Add a step for each pod, or none. A pod keeps its place in the room if that is legal."""
-        draft, room = self._draft, self._room
-        length = len(draft.steps)
-        self._pool.emptying[node] = True
-        # A rule between pods may let one go only after another, so those left get another turn.
-        left = list(demands) if not room.arrivals[node] else None
-        while left:
-            stuck = self._add_those_that_fit(left)
-            if len(stuck) == len(left) or (stuck and not _may_depend_on_others(draft, stuck[0])):
-                self.without_target[node] = stuck[0]
-                if reasons is not None:
-                    reasons.append((stuck[0], self._refusal(stuck[0])))
-                break
-            left = stuck
-        if left == []:
-            self.emptied[node] = demands
-            self.without_target.pop(node, None)
-            return True
-        draft.undo_to(length)
-        for demand in demands:
-            room.place(demand, None)
-        self._pool.emptying[node] = False
-        return False
-
-    def _add_those_that_fit(self, demands: list[Demand]) -> list[Demand]:
-        """Returns the rest. It stops at a pod that no other pod's move could help."""
-        draft, room, stuck = self._draft, self._room, []
-        for place, demand in enumerate(demands):
-            self._fits += 1
-            legal = draft.legal_targets(demand.candidate, may_double_up=True) & self._open
-            target = room.target_of.get(demand)
-            if target is None or not legal[target]:
-                room.place(demand, None)
-                drawbacks = choices_of(draft, demand).drawbacks + _NOT_A_KEEPER * ~self._keepers
-                target = room.best_target(demand, legal, drawbacks)
-                room.place(demand, target)
-            if target is not None:
-                draft.add(demand.candidate, target, may_double_up=True)
-            elif _may_depend_on_others(draft, demand):
-                stuck.append(demand)
-            else:
-                return [*demands[place:], *stuck]
-        return stuck
-
-    def _take_back(self, node: int) -> None:
-        """The node must be the latest that was emptied."""
-        demands = self.emptied.pop(node)
-        self._draft.undo_to(len(self._draft.steps) - len(demands))
-        for demand in demands:
-            self._room.place(demand, None)
-        self._pool.emptying[node] = False
-
-    def _refusal(self, demand: Demand) -> Refusal:
-        objections = [
-            (_TO_BE_GIVEN_BACK, ~self._open),
-            (_AT_PEAK, ~self._room.under_ceiling_at_peak(demand, slice(None))),
-            ("its room is taken by pods of other nodes", np.ones(len(self._open), bool)),
-        ]
-        refusal = self._draft.why_no_target(
-            demand.candidate, may_double_up=True, own_objections=objections
-        )
-        assert refusal is not None  # the last objection rules out every node
-        return refusal
-
-    @property
-    def _open(self) -> Mask:
-        return self._targets & ~self._pool.emptying
 
     @property
     def _moves_left(self) -> int:
         return self._most_moves - len(self._draft.steps)
 
-    @property
-    def _most_work(self) -> int:
-        return _LEAST_WORK + _WORK_PER_MOVE * self._most_moves
-
     def _out_of_work(self) -> bool:
-        self.gave_up = self.sources.pods_judged + self._fits > self._most_work
+        self.gave_up = self.sources.pods_judged + self.steps.fits > self._most_work
         return self.gave_up
-
-
-def _may_depend_on_others(draft: Draft, demand: Demand) -> bool:
-    candidate = demand.candidate
-    return any(candidate.movable.needs.rules) or draft.rules.replicas.has_siblings(candidate.pod)

@@ -60,8 +60,8 @@ class Pack(Strategy):
         return max(_LEAST_MOVES, in_all * len(pool.score_of) // nodes) - made
 
     def _what_waits(self, search: Search, *, paced: bool) -> str:
-        nodes = pluralize(len(search.waiting), "more node" if search.emptied else "node")
-        if paced and not search.emptied:
+        nodes = pluralize(len(search.waiting), "more node" if search.steps.emptied else "node")
+        if paced and not search.steps.emptied:
             left = pluralize(max(0, int(self.draft.steps_left)), "move")
             return (
                 f"About {nodes} could be emptied, but pacing leaves {left}, too few to finish one."
@@ -106,7 +106,6 @@ class Pack(Strategy):
             pods = sorted(search.sources.pods_on(node), key=lambda pod: pod.key)
             verdicts = {pod.key: self.inputs.candidates.judge(pod) for pod in pods}
             return {key: each for key, each in verdicts.items() if isinstance(each, Refusal)}
-        if len(demands) <= self.draft.steps_left and (found := search.why_no_target(node)):
-            demand, refusal = found
-            return {demand.candidate.pod.key: refusal}
+        if len(demands) <= self.draft.steps_left and (stuck := search.steps.why_not(node, demands)):
+            return {stuck.demand.candidate.pod.key: stuck.refusal}
         return {}
