@@ -10,7 +10,7 @@ from trimtab.base import clock
 from trimtab.base.errors import TrimtabError
 from trimtab.cluster.state import Cluster
 from trimtab.kube.api import Api, ApiError
-from trimtab.objects.kinds import LEASES, PODS
+from trimtab.objects.kinds import LEASES, PODS, Json
 from trimtab.objects.meta import condition
 from trimtab.objects.pods import Pod
 from trimtab_lab.containers import Containers
@@ -20,6 +20,7 @@ READY = "lab.trimtab.io/ready"  # "false" makes a pod unready
 READY_AFTER = "lab.trimtab.io/ready-after"  # seconds
 STOP_AFTER = "lab.trimtab.io/stop-after"  # seconds, as a preStop hook would sleep
 RESTARTS = "lab.trimtab.io/restarts"  # how often its containers have restarted
+EXIT_CODE = "lab.trimtab.io/exit-code"  # its containers end for good with this
 NODE_LEASES = "kube-node-lease"
 SYNC_SECONDS = 10.0  # like the real one, it undoes others' edits of a pod's status only so often
 _TICK_SECONDS = 0.05
@@ -28,6 +29,21 @@ _TICK_SECONDS = 0.05
 class _Health(NamedTuple):
     ready: bool
     restarts: int = 0
+    exit_code: int | None = None
+
+    @property
+    def phase(self) -> str:
+        if self.exit_code is None:
+            return "Running"
+        return "Failed" if self.exit_code else "Succeeded"
+
+    def container_state(self, started: str, now: str) -> Json:
+        if self.exit_code is not None:
+            reason = "Error" if self.exit_code else "Completed"
+            return {"terminated": {"exitCode": self.exit_code, "reason": reason, "finishedAt": now}}
+        if self.restarts and not self.ready:
+            return {"waiting": {"reason": "CrashLoopBackOff"}}
+        return {"running": {"startedAt": started}}
 
 
 class Kubelet:
@@ -76,9 +92,11 @@ class Kubelet:
         started = age >= float(pod.annotations.get(READY_AFTER, self.start_up_seconds))
         running = last.ready if last else pod.ready
         can_be_ready = running or (started and pod.spec.node_name not in self.broken_nodes)
+        exit_code = pod.annotations.get(EXIT_CODE)
         health = _Health(
-            can_be_ready and pod.annotations.get(READY) != "false",
+            can_be_ready and pod.annotations.get(READY) != "false" and exit_code is None,
             int(pod.annotations.get(RESTARTS, 0)),
+            None if exit_code is None else int(exit_code),
         )
         edited = condition(pod.status.conditions, "Ready").status != str(health.ready)
         return health if pod.live and (health != last or (edited and syncing)) else None
@@ -110,7 +128,7 @@ class Kubelet:
         last_change = condition(pod.status.conditions, "ContainersReady").last_transition_time
         since = clock.format_time(last_change) if unchanged and last_change else now
         status |= {
-            "phase": "Running",
+            "phase": health.phase,
             "hostIP": LOOPBACK,
             "podIP": address,
             "podIPs": [{"ip": address}],
@@ -131,7 +149,7 @@ class Kubelet:
                     "ready": health.ready,
                     "started": True,
                     "restartCount": health.restarts,
-                    "state": {"running": {"startedAt": started}},
+                    "state": health.container_state(started, now),
                 }
                 for container in whole["spec"]["containers"]
             ],

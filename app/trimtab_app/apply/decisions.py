@@ -13,6 +13,7 @@ from trimtab.files.plan_file import SavedMove
 from trimtab.guards import caps
 from trimtab.guards.movable import Movable
 from trimtab.guards.pacing import Pacing
+from trimtab.guards.removable import Removable
 from trimtab.messages.move import Move
 from trimtab.objects.pods import Pod
 from trimtab.settings import Settings
@@ -36,7 +37,7 @@ _NO_SLOT = Refusal(
 class Start(NamedTuple):
     saved: SavedMove
     move: Move
-    movable: Movable | None  # None if the move had begun, and is to be resumed
+    movable: Movable | Removable | None  # None if the move had begun, and is to be resumed
 
 
 @dataclass
@@ -57,9 +58,13 @@ class _Ahead:
         self._room_is_promised = False  # to a move that has yet to take it
 
     def add(self, move: Move, *, has_started: bool) -> None:
+        if move.clears:  # it frees no room, and takes none
+            return
+        self._workloads.add(move.workload.key)
+        if move.only_removes:
+            return
         self.sources.add(move.source)
         self._targets.add(move.target)
-        self._workloads.add(move.workload.key)
         self._room_is_promised |= bool(move.target) and not has_started
         if not (has_started or move.evacuates):
             self._nodes_with_a_queue |= {move.source, move.target}
@@ -70,6 +75,8 @@ class _Ahead:
         The plan checked each move against the loads that the moves before it would leave. One with
         no target would take whatever room it found, so it goes after all that have one.
         """
+        if move.only_removes:
+            return not move.clears and move.workload.key in self._workloads
         return (
             move.target in self.sources
             or move.source in self._targets
@@ -212,18 +219,18 @@ class ApplyDecisions:
                 return wanted
             return MoveReport(saved, Fate.STALE, refused(verdict), wanted)
         movable, move = verdict
-        if (usage := measurements.of_pod(pod)) is not None:
+        if not move.only_removes and (usage := measurements.of_pod(pod)) is not None:
             self._usage_by_stand_in[f"{move.namespace}/{move.stand_in}"] = usage
         return Start(saved, move, movable)
 
     def _if_done_earlier(self, saved: SavedMove) -> MoveReport | None:
         for earlier in self._earlier_moves[saved.pod]:
-            if saved.uid in (None, earlier.pod_uid) and saved.target in ("", earlier.landed_on):
+            if saved.uid in (None, earlier.pod_uid) and saved.may_land_on(earlier.landed_on):
                 return MoveReport.of(saved, earlier.outcome)
         # An eviction that was interrupted has no Event, but a StatefulSet's pod keeps its name.
         namesake = self._cluster.pods.get(saved.pod)
         is_there = namesake and namesake.live and namesake.spec.node_name == saved.target
-        if is_there and saved.target and saved.method == "evict":
+        if is_there and saved.target not in ("", saved.source) and saved.method == "evict":
             reason = f"it is on {saved.target} already"
             outcome = Outcome("moved", reason, code="already-moved", landed_on=saved.target)
             return MoveReport.of(saved, outcome)
@@ -232,7 +239,7 @@ class ApplyDecisions:
     def _is_still_stopping(self, saved: SavedMove, now: datetime) -> bool:
         """An old pod keeps its room until it has gone, which is later than its move ends."""
         pod = self._cluster.pods.get(saved.pod)
-        if pod is None or pod.spec.node_name != saved.source:
+        if pod is None or pod.spec.node_name != saved.source or saved.only_removes:
             return False
         if grace_ends_at := pod.metadata.deletion_timestamp:
             return now < grace_ends_at + self._settings.moving.patience

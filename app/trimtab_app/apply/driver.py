@@ -94,7 +94,10 @@ class ApplyDriver:
     async def _make(self, start: Start) -> None:
         saved, move, movable = start
         try:
-            if movable:
+            if movable and move.only_removes:
+                log.info("Removing %s.", move.pod_key)
+                outcome = await self._mover.start(movable, move)
+            elif movable:
                 log.info("Moving %s from %s to %s.", move.pod_key, move.source, move.destination)
                 outcome = await self._mover.start(movable, move, self._decisions.running.values())
             else:

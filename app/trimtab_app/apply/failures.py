@@ -23,15 +23,15 @@ class Failures:
 
     def note(self, move: Move, outcome: Outcome, now: datetime) -> None:
         if outcome.result == "moved":
-            self._in_a_row = Pacing()
+            self._in_a_row = self._in_a_row if move.clears else Pacing()
         elif outcome.backoff is not BackoffScope.NONE:
             reason = f"an earlier move of {move.workload} failed: {outcome.reason}"
-            self._by_workload[move.workload.key] = Refusal(reason, code="backing-off", cure=_CURE)
-            if outcome.result != "refused":
+            self._by_workload[move.backoff_key] = Refusal(reason, code="backing-off", cure=_CURE)
+            if outcome.result != "refused" and not move.only_removes:
                 self._in_a_row = self._in_a_row.with_failure_counted(move, now)
             if self._in_a_row.failures_are_widespread(self._settings):
                 reason = f"{pluralize(self._in_a_row.failures_in_a_row, 'move')} in a row failed"
                 self._for_all = Refusal(reason, code="paused-by-failures", cure=_CURE)
 
     def why_not_try(self, move: Move) -> Refusal | None:
-        return self._by_workload.get(move.workload.key) or self._for_all
+        return self._by_workload.get(move.backoff_key) or self._for_all

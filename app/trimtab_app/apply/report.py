@@ -25,7 +25,7 @@ class MoveReport(NamedTuple):
     @classmethod
     def of(cls, saved: SavedMove, outcome: Outcome, move: Move | None = None) -> "MoveReport":
         """For a move that was tried, now or earlier."""
-        if outcome.result != "moved" or saved.target not in ("", outcome.landed_on):
+        if outcome.result != "moved" or not saved.may_land_on(outcome.landed_on):
             return cls(saved, Fate.FAILED, outcome, move)
         return cls(saved, Fate.MOVED if move else Fate.DONE_EARLIER, outcome, move)
 

@@ -9,8 +9,9 @@ from trimtab.cluster.state import Cluster
 from trimtab.criteria.table import CHANNELS, CRITERION_OF
 from trimtab.files.plan_file import SavedMove
 from trimtab.guards.evacuation import NODE_STAYS, Evacuation
-from trimtab.guards.movable import Movable
+from trimtab.guards.movable import Guards, Movable
 from trimtab.guards.pacing import Pacing
+from trimtab.guards.removable import Removable
 from trimtab.messages.move import Move
 from trimtab.objects.pods import Pod
 from trimtab.settings import Settings
@@ -42,27 +43,33 @@ def recheck_saved(
     pacing: Pacing,
     in_flight: Collection[Move],
     now: datetime,
-) -> tuple[Movable, Move] | Refusal:
+) -> tuple[Movable | Removable, Move] | Refusal:
     """The file only says what is wanted. The guards decide the method and the terms afresh."""
     target, terms = saved.target, Evacuation() if saved.evacuates else None
-    if not target:  # to wait for a new node is right only while none has room
+    if not (
+        target or saved.only_removes
+    ):  # to wait for a new node is right only while none has room
         choice = best_target(
             pod, cluster, settings, measurements, now, underway=in_flight, evacuation=terms
         )
         if isinstance(choice, Refusal):
             return _with_cure(choice, saved)
         target = choice.target
-    movable = recheck(
-        pod,
-        target,
-        cluster,
-        settings,
-        now,
-        pacing=pacing,
-        underway=in_flight,
-        evacuation=terms,
-        strategy=saved.strategy,
-    )
+    movable: Movable | Removable | Refusal
+    if saved.only_removes:
+        movable = Guards(cluster, settings, now, pacing).judge_removal(pod)
+    else:
+        movable = recheck(
+            pod,
+            target,
+            cluster,
+            settings,
+            now,
+            pacing=pacing,
+            underway=in_flight,
+            evacuation=terms,
+            strategy=saved.strategy,
+        )
     if isinstance(movable, Refusal):
         return _with_cure(movable, saved)
     if movable.method != saved.method:
@@ -98,10 +105,16 @@ def _why_too_loaded(
     measurements: Measurements,
     in_flight: Collection[Move],
 ) -> Refusal | None:
-    """As when it was planned, an evacuation needs no metrics and may pass the ceiling."""
+    """As when it was planned, an evacuation needs no metrics and may pass the ceiling.
+
+    A pod that stays on its node needs memory there only while it runs beside its stand-in.
+    """
+    in_place = saved.source == saved.target
+    if in_place and saved.method == "evict":
+        return None
     loads, rows = loads_after(in_flight, cluster, measurements), cluster.table.rows
     usage, target = loads.usage_of(pod), rows[saved.target]
-    if saved.evacuates:
+    if saved.evacuates or (in_place and loads.measured[target]):
         reason = f"{saved.target} would run out of memory"
         too_high = out_of_memory(loads, usage)
     elif loads.measured[target]:

@@ -156,7 +156,7 @@ def fields_that_decide_needs(pod: Pod) -> object:
         spec.tolerations,
         spec.topology_spread_constraints,
         spec.host_network,
-        pod.status.container_statuses,
+        [(status.name, status.resources) for status in pod.status.container_statuses],
     )
 
 

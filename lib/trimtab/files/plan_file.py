@@ -10,7 +10,7 @@ from typing import Any, cast, get_args
 from trimtab.base.errors import BadInputError
 from trimtab.base.strategy_names import STRATEGY_NAMES
 from trimtab.files.documents import MIB, display_name, read_text
-from trimtab.messages.move import EVACUATE, Method
+from trimtab.messages.move import EVACUATE, RENEW, Method
 
 MAX_BYTES = 64 * MIB
 _CURE = "`trimtab plan -o json > plan.json` makes a good one."
@@ -23,8 +23,8 @@ _LONGEST_QUOTE = 80
 class SavedMove:
     pod: str  # namespace/name
     uid: str | None  # None in the plans of 0.1
-    source: str
-    target: str  # empty if the stand-in is to wait for a new node
+    source: str  # empty if `renew` removes a pod that has no node
+    target: str  # empty if the stand-in is to wait for a new node, or the pod is only removed
     method: Method
     strategy: str
 
@@ -35,6 +35,14 @@ class SavedMove:
     @property
     def evacuates(self) -> bool:
         return self.strategy == EVACUATE
+
+    @property
+    def only_removes(self) -> bool:
+        return self.strategy == RENEW and not self.target
+
+    def may_land_on(self, node: str | None) -> bool:
+        """A pod is renewed wherever its replacement runs."""
+        return self.strategy == RENEW or self.target in ("", node)
 
 
 def read_plan(path: str) -> list[SavedMove]:
@@ -117,20 +125,31 @@ def _move_of(entry: Any) -> SavedMove:
     pod = text("pod", f"{_NAME}/{_NAME}", "a namespace and a pod, such as shop/web-5d8f-x2k4q")
     has_uid = entry.get("uid") not in (None, "")  # a snapshot that was written by hand has none
     strategy = one_of("strategy", STRATEGY_NAMES) if "strategy" in entry else "balance"
-    is_open = strategy == EVACUATE and entry.get("to", "") is None
+    is_open = strategy in (EVACUATE, RENEW) and entry.get("to", "") is None
+    has_no_node = is_open and strategy == RENEW and entry.get("from", "absent") in (None, "")
     move = SavedMove(
         pod=pod,
         uid=text("uid", r"\S{1,253}", "the pod's UID") if has_uid else None,
-        source=text("from", _NAME, "a node's name"),
+        source="" if has_no_node else text("from", _NAME, "a node's name"),
         target="" if is_open else text("to", _NAME, "a node's name"),
         method=cast(Method, one_of("method", get_args(Method))),
         strategy=strategy,
     )
+    _check_route(move)
+    return move
+
+
+def _check_route(move: SavedMove) -> None:
+    if move.method == "delete" and not move.only_removes:
+        raise ValueError('only "renew" deletes a pod, and "to" must then be null')
+    if move.only_removes and move.method == "surge":
+        raise ValueError('"to" is null, but a stand-in of "renew" needs a node')
+    if move.strategy == RENEW:
+        return
     if move.method == "evict" and not move.target:
         raise ValueError("only `trimtab drain` evicts a pod with no node in mind")
     if move.source == move.target:
         raise ValueError(f'"from" and "to" are both {move.source}')
-    return move
 
 
 def _quoted(value: object) -> str:

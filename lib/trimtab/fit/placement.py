@@ -17,6 +17,7 @@ from trimtab.fit.objections import Fit, Objection
 from trimtab.fit.pod_counts import PodCounts
 from trimtab.objects.nodes import Node, Taint
 
+ALREADY_THERE = "the pod is already there"
 _CORDON = Taint("node.kubernetes.io/unschedulable", "NoSchedule")
 
 
@@ -58,7 +59,7 @@ class Placement:
         """The objections that depend on the node alone, and not on which pods are near it."""
         table = self.table
         if replacing:
-            yield "the pod is already there", self._rows == replacing.row
+            yield ALREADY_THERE, self._rows == replacing.row
         if not any(t.tolerates(_CORDON) for t in needs.nodes.tolerations):
             yield "the node is cordoned", table.where(_is_cordoned)
         yield "a taint it does not tolerate", ~table.tolerated(needs.nodes.tolerations)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from trimtab.base.refusal import Refusal
 from trimtab.cluster.resources import larger, pod_limits, pod_requests
 from trimtab.cluster.state import Cluster, owner_key
-from trimtab.guards import cronhpas, hpas, local_data, opt_outs, pdbs, pods, quotas
+from trimtab.guards import cronhpas, hpas, local_data, opt_outs, pdbs, pods, quotas, renewal
 from trimtab.guards.evacuation import ANY_TRIGGER, NODE_STAYS, Evacuation, departure_of
 from trimtab.guards.indexes import NamespaceIndexes
 from trimtab.guards.pacing import Pacing
@@ -94,12 +94,21 @@ class Checks:
         elif state := marks.why_unusable(node):
             yield Refusal(f"its node is {state}", code="node-out-of-service")
 
+    def why_node_is_outside(self, pod: Pod) -> Refusal | None:
+        """For a pod that may have no node, which no selector then selects."""
+        if node := self._cluster.nodes.get(pod.spec.node_name):
+            return self._scope.why_node_is_outside(node)
+        if selector := self._settings.planning.node_selector:
+            reason = f"it is on no node that planning.node_selector selects ({selector})"
+            return Refusal(reason, code="node-not-selected", cure="widen planning.node_selector")
+        return None
+
     def facts_of(self, pod: Pod) -> PodFacts | Refusal:
         """A refusal if the pod has no workload of its own, which the later groups need."""
         if pod.controller is None:
             return pods.NO_CONTROLLER
         if marks.STAND_IN in pod.labels:
-            return Refusal("it is the stand-in of a move in flight", code="is-stand-in")
+            return pods.IS_STAND_IN
         try:
             workload = workload_of(pod, pod.controller, self._cluster)
         except OwnerMissingError as missing:
@@ -127,14 +136,26 @@ class Checks:
             yield local_data.why_data_would_be_lost(pod, template, self._settings.planning.allow)
         yield pdbs.why_forbidden(facts.pdbs, pod, template)
         if facts.why_no_surge:
-            yield self._why_no_eviction(facts)
+            yield self.why_no_eviction(facts)
 
     def why_backing_off(self, facts: PodFacts) -> Refusal | None:
-        pacing = self._pacing
-        return pacing.why_backing_off(facts.workload.ref.key, self._now) if pacing else None
+        return self.why_key_backs_off(facts.workload.ref.key)
 
-    def why_too_soon(self, pod: Pod) -> Refusal | None:
-        return pods.why_too_soon(pod, self._settings.planning, self._now) if self._pacing else None
+    def why_key_backs_off(self, key: str) -> Refusal | None:
+        return self._pacing.why_backing_off(key, self._now) if self._pacing else None
+
+    def why_too_soon(self, pod: Pod, due: renewal.Due | None = None) -> Refusal | None:
+        if not self._pacing:
+            return None
+        if due:
+            return renewal.why_too_soon(due, self._settings, self._now)
+        return pods.why_too_soon(pod, self._settings.planning, self._now)
+
+    def why_workload_is_moving(self, workload: Workload) -> Refusal | None:
+        if move := self._move_by_workload.get(workload.ref.key):
+            reason = f"{workload.ref} has a move in flight ({move.pod} to {move.destination})"
+            return Refusal(reason, code="workload-moving")
+        return None
 
     def of_autoscaling(self, facts: PodFacts) -> Verdicts:
         if self._evacuation:
@@ -154,9 +175,8 @@ class Checks:
         For example, its stand-in may fill the quota.
         """
         pod, workload = facts.pod, facts.workload
-        if move := self._move_by_workload.get(workload.ref.key):
-            reason = f"{workload.ref} has a move in flight ({move.pod} to {move.destination})"
-            yield Refusal(reason, code="workload-moving")
+        if refusal := self.why_workload_is_moving(workload):
+            yield refusal
             return  # that move may be the cause of all the rest
         yield self._why_not_at_rest(pod, workload)
         if facts.pdbs:
@@ -166,7 +186,7 @@ class Checks:
             yield self._why_a_sibling_might_go(pod)
             yield self._why_no_quota(pod, facts.template)
 
-    def _why_no_eviction(self, facts: PodFacts) -> Refusal | None:
+    def why_no_eviction(self, facts: PodFacts) -> Refusal | None:
         no_surge = f"it cannot surge: {facts.why_no_surge}"
         if why_smaller := pods.why_replacement_is_smaller(facts.pod, facts.template):
             return Refusal(

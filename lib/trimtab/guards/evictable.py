@@ -1,6 +1,5 @@
 """Whether `trimtab drain --evict` may evict a pod that it cannot move in any gentler way."""
 
-from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 
@@ -9,15 +8,14 @@ from trimtab.cluster.state import Cluster, owner_key
 from trimtab.guards import local_data, opt_outs, pdbs, pods
 from trimtab.objects.pods import Pod, Template
 from trimtab.settings import Settings
-from trimtab.workloads.interface import Workload
-from trimtab.workloads.lookup import OwnerMissingError, workload_of
+from trimtab.workloads.lookup import workload_if_any
 
 
 def why_only_by_force(
     pod: Pod, cluster: Cluster, settings: Settings, now: datetime
 ) -> Refusal | None:
     """What `--force` overrides: opt-outs, and the loss of the pod's data or of the pod itself."""
-    workload = _workload(pod, cluster)
+    workload = workload_if_any(pod, cluster)
     template = workload.template_for(pod) if workload else Template(pod.metadata, pod.spec)
     return (
         opt_outs.why_namespace_opted_out(cluster.namespaces.get(pod.namespace))
@@ -33,7 +31,7 @@ def why_quorum_is_at_stake(pod: Pod, cluster: Cluster) -> Refusal | None:
 
     Otherwise evictions whose replacements cannot start, as on local volumes, would stop it all.
     """
-    workload = _workload(pod, cluster)
+    workload = workload_if_any(pod, cluster)
     top = workload.top if workload else None
     if not (workload and top and pod.ready) or pdbs.selecting(
         pod, cluster.pdbs.within(pod.namespace)
@@ -60,10 +58,3 @@ def why_pdb_forbids_eviction(pod: Pod, cluster: Cluster) -> Refusal | None:
         return None
     status, refusal = its_pdbs[0].status, pdbs.why_exhausted(its_pdbs[0], "evict")
     return refusal and replace(refusal, transient=status.current_healthy < status.expected_pods)
-
-
-def _workload(pod: Pod, cluster: Cluster) -> Workload | None:
-    if owner := pod.controller:
-        with suppress(OwnerMissingError):
-            return workload_of(pod, owner, cluster)
-    return None

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import cached_property
 
 from trimtab.base.refusal import Refusal
 from trimtab.cluster.needs import Needs
@@ -12,12 +13,15 @@ from trimtab.guards import pods
 from trimtab.guards.checks import Checks, PodFacts, Verdicts
 from trimtab.guards.evacuation import Evacuation
 from trimtab.guards.pacing import Pacing
+from trimtab.guards.removable import Removable, RemovalChecks
+from trimtab.guards.renewal import NOT_DUE, Due, Trigger, due_under
 from trimtab.guards.strategy_scope import StrategyScope
-from trimtab.messages.move import Method, Move
+from trimtab.messages.move import RENEW, Method, Move
 from trimtab.objects import marks
 from trimtab.objects.nodes import Node
 from trimtab.objects.pods import Pod
 from trimtab.settings import Settings
+from trimtab.settings.renew import RenewScope
 from trimtab.settings.scopes import Scope
 from trimtab.workloads.interface import Workload
 
@@ -34,6 +38,11 @@ class Movable:
     evacuation: Evacuation | None = None  # the terms on which it passed, if its node is going
     strategy: str | None = None  # for which it was judged
     scopes: Sequence[Scope] = ()  # those of that strategy that cover it
+    due: Due | None = None  # why `renew` replaces it
+
+    @property
+    def replacement_annotations(self) -> dict[str, str]:
+        return self.due.replacement_annotations if self.due else {}
 
     def move_to(self, target: str, strategy: str) -> Move:
         force = self.evacuation is not None and self.evacuation.force
@@ -61,7 +70,7 @@ class Guards:
         self._strategy_scopes: dict[str, StrategyScope[Scope]] = {}
 
     def judge(self, pod: Pod, strategy: str | None = None) -> Movable | Refusal:
-        """Given a `strategy`, the pod must be in one of its scopes too."""
+        """Given a `strategy`, the pod must be in one of its scopes too. For `renew`, and be due."""
         checks, node = self._checks, self._cluster.nodes.get(pod.spec.node_name)
         if pod.terminating:
             return pods.TERMINATING
@@ -76,19 +85,34 @@ class Guards:
             or _first(checks.of_node(node))
         ):
             return refusal
+        due, scopes = self._due(pod) if strategy == RENEW else (None, ())
+        if strategy == RENEW and due is None:
+            return NOT_DUE
         facts = checks.facts_of(pod)
         if isinstance(facts, Refusal):
             return facts
         if refusal := (
             _first(checks.of_spec(facts))
             or checks.why_backing_off(facts)
-            or checks.why_too_soon(pod)
+            or checks.why_too_soon(pod, due)
             or _first(checks.of_autoscaling(facts))
         ):
             return refusal
         if refusal := _first(checks.of_busy_workload(facts)):
             return replace(refusal, transient=True)
-        return self._movable(facts, node, strategy)
+        movable = self._movable(facts, node, strategy)
+        return replace(movable, due=due, scopes=scopes) if due else movable
+
+    def judge_removal(self, pod: Pod) -> Removable | Refusal:
+        """Whether `renew` may take the pod away with no stand-in."""
+        if pod.terminating:
+            return pods.TERMINATING
+        due, scopes = self._due(pod)
+        if due is None:
+            return self._renew_scope.why_outside(pod) or NOT_DUE
+        if pod.ready:
+            return Refusal("it is Ready, so it is not simply removed", code="pod-ready")
+        return self._removal_checks.judge(due, bare_pods=any(each.bare_pods for each in scopes))
 
     def has_common_refusal(self, pod: Pod) -> bool:
         """The commonest refusals, at a fraction of the cost of `judge`."""
@@ -97,6 +121,21 @@ class Guards:
             or pods.why_never_moved(pod)
             or marks.pod_opt_out(pod.metadata, pod.status.start_time, self._now)
         )
+
+    def _due(self, pod: Pod) -> tuple[Due | None, Sequence[RenewScope]]:
+        """Why the pod is due, and the scopes that say so."""
+        dues = [(due_under(each, pod, self._now), each) for each in self._renew_scope.covering(pod)]
+        found = [due for due, _ in dues if due]
+        first = min(found, key=lambda due: due.trigger is Trigger.AGE, default=None)
+        return first, [scope for due, scope in dues if due]
+
+    @cached_property
+    def _renew_scope(self) -> StrategyScope[RenewScope]:
+        return StrategyScope(RENEW, self._settings.renew.scopes_in_force, self._cluster, self._now)
+
+    @cached_property
+    def _removal_checks(self) -> RemovalChecks:
+        return RemovalChecks(self._checks, self._cluster, self._settings, self._now)
 
     def _scope_of(self, strategy: str) -> StrategyScope[Scope]:
         if strategy not in self._strategy_scopes:

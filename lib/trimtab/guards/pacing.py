@@ -173,7 +173,8 @@ class Pacing(BaseModel):
         return ()
 
     def has_slot(self, move: Move, in_flight: Collection[Move], settings: Settings) -> bool:
-        if self.breaker_pause and in_flight and not move.evacuates:
+        is_not_alone = any(not other.clears for other in in_flight)
+        if self.breaker_pause and is_not_alone and not (move.evacuates or move.clears):
             return False  # after a pause, moves go one at a time until one succeeds
         return caps.has_slot(move, in_flight, settings.planning)
 

@@ -47,6 +47,27 @@ def why_exhausted(pdb: PodDisruptionBudget, method: Method) -> Refusal | None:
     return None
 
 
+def why_unready_pod_stays(
+    pdbs: Sequence[PodDisruptionBudget], pod: Pod, template: Template
+) -> Refusal | None:
+    """What the Eviction API would answer for a pod that is not Ready."""
+    if not pdbs or pod.status.phase == "Pending":
+        return None
+    pdb, status = pdbs[0], pdbs[0].status
+    if len(pdbs) == 1 and pdb.spec.unhealthy_pod_eviction_policy == "AlwaysAllow":
+        return None
+    if refusal := why_forbidden(pdbs, pod, template):
+        return refusal
+    if status.current_healthy >= status.desired_healthy > 0 or status.disruptions_allowed > 0:
+        return None
+    healthy = f"{status.current_healthy} healthy of the {status.desired_healthy} it needs"
+    return Refusal(
+        f"PDB {pdb.name} keeps even a pod that is not Ready: {healthy}",
+        code="pdb-keeps-unready",
+        cure=f"set unhealthyPodEvictionPolicy: AlwaysAllow on PDB {pdb.name}",
+    )
+
+
 def uses_replica_count(pdb: PodDisruptionBudget) -> bool:
     """Whether Kubernetes computes this PDB from the replica count of each pod's controller."""
     return pdb.spec.max_unavailable is not None or isinstance(pdb.spec.min_available, str)

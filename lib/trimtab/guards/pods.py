@@ -30,9 +30,10 @@ _SCHEDULERS_THAT_HONOUR_NOMINATIONS = frozenset(
 # Made once, as they are asked for of every pod in every cycle.
 TERMINATING = Refusal("it is terminating", code="pod-terminating")
 NO_CONTROLLER = Refusal("it has no controller, so nothing would replace it", code="no-controller")
+IS_STAND_IN = Refusal("it is the stand-in of a move in flight", code="is-stand-in")
 _STATIC_POD = Refusal("it is a static pod", code="static-pod")
 _DAEMON_SET = Refusal("it belongs to a DaemonSet", code="daemon-set")
-_JOB = Refusal("it belongs to a Job, whose work would be lost", code="job")
+JOB = Refusal("it belongs to a Job, whose work would be lost", code="job")
 _SYSTEM_CRITICAL = Refusal("it is system-critical", code="system-critical")
 
 
@@ -57,9 +58,13 @@ def why_never_moved(pod: Pod, *, evacuating: bool = False) -> Refusal | None:
     if refusal := why_part_of_its_node(pod):
         return refusal
     if (owner := pod.controller) and owner.kind == "Job":
-        return _JOB
+        return JOB
+    return None if evacuating else why_critical(pod)
+
+
+def why_critical(pod: Pod) -> Refusal | None:
     if pod.spec.priority >= _SYSTEM_PRIORITY or pod.spec.priority_class_name in _SYSTEM_CLASSES:
-        return None if evacuating else _SYSTEM_CRITICAL
+        return _SYSTEM_CRITICAL
     return None
 
 

@@ -13,6 +13,14 @@ def old_pod(move: Move, cluster: Cluster) -> Pod | None:
     return pod if pod and pod.live and pod.uid == move.pod_uid else None
 
 
+def pod_is_still_there(move: Move, cluster: Cluster) -> bool:
+    """As `old_pod`, but a pod that is to be cleared has finished, and counts all the same."""
+    pod = cluster.pods.get(move.pod_key)
+    if pod is None or pod.uid != move.pod_uid:
+        return False
+    return not pod.terminating if move.clears else pod.live
+
+
 def arriving_needs(move: Move, pod: Pod, cluster: Cluster) -> Needs | None:
     """What the pod's replacement needs, for as long as the cluster does not show it."""
     if pod.controller is None or cluster.pods.get(f"{move.namespace}/{move.stand_in}"):

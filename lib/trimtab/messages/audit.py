@@ -92,8 +92,9 @@ class AuditRecord(Message):
     @classmethod
     def about(cls, command: MoveCommand, **fields: object) -> Self:
         """A record about this command's move. `fields` add to what it gives, or replace it."""
-        shared = {"at", "pool", "cycle", "pod", "source", "reason", "strategy"}
-        own = {"move": command.id, "target": command.target or None}
+        shared = {"at", "pool", "cycle", "pod", "reason", "strategy"}
+        route = {"source": command.source or None, "target": command.target or None}
+        own = {"move": command.id, **route}
         return cls.model_validate({**command.model_dump(include=shared), **own, **fields})
 
     def __str__(self) -> str:

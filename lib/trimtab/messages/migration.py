@@ -23,7 +23,7 @@ class MoveCommand(Message):
     pod_uid: ShortText
     source: ShortText
     target: ShortText = Field(
-        description="Empty if the stand-in is to wait for a node to be added."
+        description="Empty if the stand-in is to wait for a node to be added, or there is none."
     )
     method: Method
     reason: ShortText

@@ -9,8 +9,9 @@ from trimtab.base.digest import digest
 from trimtab.objects.marks import MOVE_RECORD
 from trimtab.objects.pods import Pod
 
-Method = Literal["surge", "evict"]
+Method = Literal["surge", "evict", "delete"]  # only a finished pod is deleted
 EVACUATE = "evacuate"  # the strategy of a move off a node that is going, also in `trimtab drain`
+RENEW = "renew"
 MANUAL = "manual"  # stands for the strategy in a move that `trimtab move` makes
 
 # A stand-in is named as Kubernetes names a ReplicaSet's pods, since dashboards and alerts often
@@ -44,8 +45,10 @@ class Move(BaseModel):
     pod_uid: str
     owner: str  # the pod's own controller: for a surge, the ReplicaSet
     workload: WorkloadRef
-    source: str
-    target: str  # empty if no node has room: the stand-in then waits Pending for a new one
+    source: str  # empty if `renew` removes a pod that has no node
+    # Empty if no node has room, so that the stand-in waits Pending for a new one, or if the pod is
+    # only removed. With `renew` it may be the source.
+    target: str
     method: Method = "surge"
     strategy: str | None = None  # None if it was stored with none
     force: bool = False  # `trimtab drain --force` began it, so no opt-out undoes it
@@ -83,9 +86,31 @@ class Move(BaseModel):
         return self.strategy == EVACUATE
 
     @property
+    def clears(self) -> bool:
+        """Whether it deletes a finished pod. That disturbs nothing, so pacing keeps it apart."""
+        return self.method == "delete"
+
+    @property
+    def only_removes(self) -> bool:
+        """Whether `renew` takes away a pod that serves nothing, and makes no stand-in for it."""
+        return self.strategy == RENEW and not self.target
+
+    @property
+    def in_place(self) -> bool:
+        return bool(self.target) and self.target == self.source
+
+    @property
+    def shifts_load(self) -> bool:
+        return not (self.in_place or self.only_removes)
+
+    @property
+    def backoff_key(self) -> str:
+        return finished_pods_key(self.workload) if self.clears else self.workload.key
+
+    @property
     def destination(self) -> str:
         """The target, for a sentence."""
-        return self.target or "any node with room"
+        return "deletion" if self.clears else self.target or "any node with room"
 
     @property
     def namespace(self) -> str:
@@ -106,6 +131,11 @@ class Move(BaseModel):
     def owner_key(self) -> str:
         kind = self.workload.kind if self.owner == self.workload.name else "ReplicaSet"
         return f"{self.namespace}/{kind}/{self.owner}"
+
+
+def finished_pods_key(workload: WorkloadRef) -> str:
+    """They back off apart from the workload, whose other pods may still move."""
+    return f"{workload.key}/finished"
 
 
 def stand_in_name(owner: str, pod_uid: str) -> str:

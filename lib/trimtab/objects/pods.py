@@ -137,14 +137,33 @@ class PodSpec(Struct, frozen=True):
         return (*self.containers, *sidecars)
 
 
+class Waiting(Struct, frozen=True):
+    reason: str = ""
+
+
+class Terminated(Struct, frozen=True):
+    reason: str = ""
+    exit_code: int = 0
+    finished_at: Time | None = None
+
+
+class ContainerState(Struct, frozen=True):
+    """With neither of these, it is running."""
+
+    waiting: Waiting | None = None
+    terminated: Terminated | None = None
+
+
 class ContainerStatus(Struct, frozen=True):
     name: str = ""
     resources: Requirements = Requirements()
     restart_count: int = 0
+    state: ContainerState = ContainerState()
 
 
 class PodStatus(Struct, frozen=True):
     phase: str = ""
+    reason: str = ""  # such as Evicted
     qos_class: str = ""
     start_time: Time | None = None
     nominated_node_name: str = ""
@@ -184,3 +203,23 @@ class Pod(Object, frozen=True):
     @property
     def started(self) -> datetime | None:
         return self.status.start_time or self.metadata.creation_timestamp
+
+    @property
+    def created(self) -> datetime | None:
+        return self.metadata.creation_timestamp or self.status.start_time
+
+    @property
+    def all_containers_run(self) -> bool:
+        states = (each.state for each in self.status.container_statuses)
+        is_down = any(state.waiting or state.terminated for state in states)
+        return self.status.phase == "Running" and not is_down
+
+    @property
+    def finished_at(self) -> datetime | None:
+        """Of a finished pod. Nothing records that time, so this is the last that it does record."""
+        status = self.status
+        times = [self.started, *(each.last_transition_time for each in status.conditions)]
+        for container in (*status.init_container_statuses, *status.container_statuses):
+            if container.state.terminated:
+                times.append(container.state.terminated.finished_at)
+        return max(filter(None, times), default=None)

@@ -19,6 +19,12 @@ class RenewTerms(Section):
     states: Names = ()  # its phase or reason, or why a container waits or has ended
     exit_codes: Annotated[tuple[int, ...], NoDecode, BeforeValidator(as_list)] = ()
     init_containers: bool = True  # whether their restarts, states and exit codes count
+    bare_pods: bool = False  # whether a finished pod that has no controller is cleared
+
+    @property
+    def has_trigger(self) -> bool:
+        triggers = (self.max_age, self.max_restarts, self.failed_after, self.succeeded_after)
+        return any(trigger is not None for trigger in triggers)
 
 
 class RenewScope(Scope, RenewTerms):

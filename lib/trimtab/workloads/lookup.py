@@ -39,17 +39,27 @@ def workload_of(pod: Pod, owner: Owner, cluster: Cluster) -> Workload:
     return Workload(kind, _ref(namespace, above), controller, parent)
 
 
+def workload_if_any(pod: Pod, cluster: Cluster) -> Workload | None:
+    if owner := pod.controller:
+        with suppress(OwnerMissingError):
+            return workload_of(pod, owner, cluster)
+    return None
+
+
+def workload_ref_of(pod: Pod, cluster: Cluster) -> WorkloadRef:
+    """A pod that has no workload stands for itself."""
+    if workload := workload_if_any(pod, cluster):
+        return workload.ref
+    return WorkloadRef(
+        api_version="v1", kind="Pod", namespace=pod.namespace, name=pod.name, uid=pod.uid
+    )
+
+
 def requested_move(
     pod: Pod, target: str, cluster: Cluster, strategy: str = MANUAL, method: Method = "surge"
 ) -> Move:
     """The move that was asked for, whether or not the guards allow it."""
-    workload = WorkloadRef(
-        api_version="v1", kind="Pod", namespace=pod.namespace, name=pod.name, uid=pod.uid
-    )
-    if owner := pod.controller:
-        with suppress(OwnerMissingError):
-            workload = workload_of(pod, owner, cluster).ref
-    return Move.of(pod, workload, target, method, strategy)
+    return Move.of(pod, workload_ref_of(pod, cluster), target, method, strategy)
 
 
 def parent_by_labels(pod: Pod, owner: Owner) -> str | None:

@@ -29,7 +29,7 @@ async def post_outcome(api: Api, move: Move, outcome: Outcome) -> None:
         move.id,
         _references(move),
         REASONS[outcome.result],
-        f"Move of {move.pod} from {move.source} to {move.destination}: {outcome.reason}{strategy}",
+        f"{_subject(move)}: {outcome.reason}{strategy}",
         warning=outcome.result not in ("moved", "refused"),
         annotations={key: value for key, value in annotations.items() if value},
     )
@@ -58,6 +58,14 @@ async def list_earlier_moves(api: Api, namespace: str) -> list[EarlierMove]:
         for event in events["items"]
         if "related" in event
     ]
+
+
+def _subject(move: Move) -> str:
+    if move.only_removes:
+        return f"Removal of {move.pod}" + (f" from {move.source}" if move.source else "")
+    if move.in_place:
+        return f"Replacement of {move.pod} on {move.source}"
+    return f"Move of {move.pod} from {move.source} to {move.destination}"
 
 
 def _references(move: Move) -> Json:

@@ -9,6 +9,7 @@ from trimtab.base import clock
 from trimtab.base.refusal import Refusal
 from trimtab.cluster.state import Cluster
 from trimtab.guards.movable import Movable
+from trimtab.guards.removable import Removable
 from trimtab.kube.api import Api, ApiError
 from trimtab.messages.move import MANUAL, Move, recorded_move
 from trimtab.objects import marks
@@ -17,6 +18,7 @@ from trimtab.objects.pods import Pod
 from trimtab.settings import Settings
 from trimtab_executor.eviction.evict import move_by_eviction, resume_eviction
 from trimtab_executor.eviction.intent_store import IntentStore
+from trimtab_executor.eviction.removal import CLEARED, remove
 from trimtab_executor.outcomes import BackoffScope, Outcome, namespace_deleted, refused
 from trimtab_executor.recheck import recheck
 from trimtab_executor.rights import why_workload_is_forbidden
@@ -41,7 +43,7 @@ class Mover:
 
     async def start(
         self,
-        movable: Movable,
+        movable: Movable | Removable,
         move: Move,
         underway: Collection[Move] = (),
         commit: Callable[[], Awaitable[Refusal | None]] | None = None,
@@ -51,15 +53,17 @@ class Mover:
         `commit` is called just before the first write, and pacing may refuse the move there.
         Raises TrimtabError if the API server is down or busy, which says nothing of the move.
         """
-        if move.method == "evict":
+        if isinstance(movable, Removable) or move.method == "evict":
             if commit and (refusal := await commit()):
                 return refused(refusal, BackoffScope.NONE)
-            return await self._evict(movable.pod, move)
+            if isinstance(movable, Removable):
+                return await remove(self._api, self._cluster, movable, move, self._settings.moving)
+            return await self._evict(movable, move)
         if refusal := await why_workload_is_forbidden(self._api, move):
             return refused(refusal)
         known_ids = {other.id for other in (*self._cluster.moves_in_flight(), *underway)}
         try:
-            manifest, admitted = await self._prepare_stand_in(move, movable.pod)
+            manifest, admitted = await self._prepare_stand_in(move, movable)
         except ApiError as error:
             return await self._after_failed_create(move, error)
         if refusal := await self._why_not_create(admitted, movable, move, underway):
@@ -87,22 +91,27 @@ class Mover:
     async def resume(self, move: Move, begun: datetime | None = None) -> Outcome:
         """An eviction records nothing on the pods, so `begun` is needed to find its new pod."""
         timing = self._settings.moving
+        if move.clears:  # it had only the one step
+            return CLEARED
         if move.method == "evict" and begun:
             outcome = await resume_eviction(self._api, self._cluster, move, begun, timing)
             await self._intents.drop(move)
             return outcome
         return await SurgeDriver(self._api, move, timing, self._deadline).finish()
 
-    async def _evict(self, pod: Pod, move: Move) -> Outcome:
+    async def _evict(self, movable: Movable, move: Move) -> Outcome:
+        pod, annotations = movable.pod, movable.replacement_annotations
         timing, steered = self._settings.moving, self._settings.webhook.port is not None
         until = clock.now() + timing.ready_timeout
         async with self._intents.recording(move, pod, until) if steered else nullcontext():
-            return await move_by_eviction(self._api, self._cluster, pod, move, timing)
+            return await move_by_eviction(self._api, self._cluster, pod, move, timing, annotations)
 
-    async def _prepare_stand_in(self, move: Move, old: Pod) -> tuple[Json, Pod]:
+    async def _prepare_stand_in(self, move: Move, movable: Movable) -> tuple[Json, Pod]:
         """The stand-in's manifest, and the pod that a dry run of it gives after admission."""
         replica_set = await self._api.json("GET", REPLICA_SETS.path(move.namespace, move.owner))
+        old = movable.pod
         manifest = stand_in.manifest(move, replica_set["spec"]["template"], old)
+        manifest["metadata"]["annotations"] |= movable.replacement_annotations
         if not move.target and (source := self._cluster.nodes.get(move.source)):
             manifest = stand_in.on_platform_of(source, manifest)
         admitted = await self._dry_run(manifest, move)

@@ -82,7 +82,7 @@ def audit_record(
         kind="refusal" if outcome.result == "refused" else "outcome",
         move=move.id,
         pod=move.pod_key,
-        source=move.source,
+        source=move.source or None,
         target=outcome.landed_on or move.target or None,
         result=outcome.result,
         reason=outcome.reason,

@@ -31,10 +31,12 @@ class Pacer:
         def why_barred(pacing: Pacing) -> Refusal | None:
             if move.evacuates:
                 return pacing.why_paused(now, evacuating=True)
+            if move.clears:
+                return pacing.why_paused(now) or pacing.why_backing_off(move.backoff_key, now)
             return pacing.why_stopped(budget, now) or pacing.why_backing_off(move.workload.key, now)
 
         def count(pacing: Pacing) -> Pacing:
-            is_free = already_charged or move.evacuates
+            is_free = already_charged or move.evacuates or move.clears
             return pacing if is_free or why_barred(pacing) else pacing.after_start(now)
 
         before, _ = await self._state.update(count)
@@ -57,11 +59,13 @@ def pacing_after(
     pacing: Pacing, move: Move, outcome: Outcome, settings: Settings, now: datetime
 ) -> Pacing:
     if outcome.result == "moved":
-        return pacing.after_success(move, now)
+        # That a finished pod could be deleted says nothing of whether pods can move.
+        return pacing if move.clears else pacing.after_success(move, now)
     if outcome.backoff is BackoffScope.NONE:
         return pacing
-    if outcome.result == "refused":
-        # The planner cannot foresee what admission refuses, and would ask again for ever.
-        return pacing.after_rejection(move.workload.key, outcome.reason, settings, now)
+    if outcome.result == "refused" or move.only_removes:
+        # The planner cannot foresee what admission refuses, and would ask again for ever. And a
+        # workload that was failing already must not trip the breaker for the others.
+        return pacing.after_rejection(move.backoff_key, outcome.reason, settings, now)
     on_target = outcome.backoff is BackoffScope.WORKLOAD_AND_TARGET and bool(move.target)
     return pacing.after_failure(move, outcome.reason, settings, now, on_target=on_target)

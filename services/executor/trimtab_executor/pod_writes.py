@@ -28,16 +28,18 @@ async def set_ready(api: Api, pod: Pod, *, ready: bool) -> None:
     await api.request_once("PATCH", PODS.path(pod.namespace, pod.name, "status"), patch)
 
 
-async def evict(api: Api, pod: Pod, *, dry_run: bool = False) -> None:
+async def evict(api: Api, pod: Pod, *, dry_run: bool = False, if_unchanged: bool = False) -> None:
     """Raises ApiError when a PDB forbids it. A dry run asks the same and changes nothing.
 
-    A dry run also fails if the pod has changed at all since it was read, as by a new opt-out.
+    With `if_unchanged`, or in a dry run, it also fails if the pod has changed at all since it was
+    read, as by a new opt-out.
     """
+    required = preconditions(pod) if dry_run or if_unchanged else {"uid": pod.uid}
     body = {
         "apiVersion": "policy/v1",
         "kind": "Eviction",
         "metadata": {"name": pod.name},
-        "deleteOptions": {"preconditions": preconditions(pod) if dry_run else {"uid": pod.uid}},
+        "deleteOptions": {"preconditions": required},
     }
     query = {"dryRun": "All"} if dry_run else {}
     await api.request("POST", PODS.path(pod.namespace, pod.name, "eviction"), body, **query)

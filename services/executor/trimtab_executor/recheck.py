@@ -10,6 +10,7 @@ from trimtab.cluster.resources import pod_limits
 from trimtab.cluster.state import Cluster
 from trimtab.guards import quotas
 from trimtab.guards.evacuation import Evacuation
+from trimtab.guards.in_place import why_not_in_place
 from trimtab.guards.movable import Guards, Movable
 from trimtab.guards.pacing import Pacing
 from trimtab.guards.targets import TargetRules
@@ -53,12 +54,18 @@ def recheck(
 
     targets, arriving = TargetRules(cluster, settings, now, pacing), replace(movable, needs=needs)
     others = {move.id: move for move in (*underway, *cluster.moves_in_flight())}
+    in_place = movable.due is not None and target == pod.spec.node_name
     # The pod must fit while the other moves have both their pods, and after their old pods go.
     for count_move in (targets.suppose_started, targets.suppose_finished):
         for move in others.values():
             if move.pod_uid != pod.uid:
                 count_move(move)
-        if why := targets.fit(arriving).why_not(cluster.table.rows[target]):
-            reason = f"it cannot go to {target}: {why}"
-            return Refusal(reason, code="does-not-fit-target", transient=bool(others))
+        if in_place:
+            why = why_not_in_place(targets, arriving)
+        else:
+            why = targets.fit(arriving).why_not(cluster.table.rows[target])
+        if why:
+            # In place, the room may still be taken by the old pod of the move before.
+            reason, may_pass = f"it cannot go to {target}: {why}", bool(others) or in_place
+            return Refusal(reason, code="does-not-fit-target", transient=may_pass)
     return movable

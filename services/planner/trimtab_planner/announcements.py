@@ -25,7 +25,7 @@ def move_messages(decision: Decision, settings: Settings, now: datetime) -> list
         return []
     pool_name, cycle = decision.plan.scores[0].pool, decision.plan.scores[0].cycle
     commands = [_command(planned, pool_name, cycle, settings, now) for planned in decision.moves]
-    sources = first_few(sorted({command.source for command in commands}))
+    sources = first_few(sorted({command.source or "no node" for command in commands}))
     summary = f"{pluralize(len(commands), 'move')} off {sources}"
     if not settings.apply:
         summary += " (dry run)"

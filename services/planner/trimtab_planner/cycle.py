@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
 
+from trimtab.base.words import pluralize
 from trimtab.cluster.state import Cluster
 from trimtab.guards.caps import most_in_flight
 from trimtab.guards.pacing import Pacing, hourly_budget, why_out_of_hours
@@ -23,6 +24,7 @@ from trimtab_planner.strategies.balance.real_gains import real_gains
 # The executor's queue is kept to this many times `planning.max_in_flight`. Any further commands
 # would expire before their turn came.
 _MOST_QUEUED_PER_MOVE_IN_FLIGHT = 20
+_MOST_QUEUED_TO_CLEAR = 200  # finished pods, besides those
 
 
 @dataclass
@@ -75,6 +77,9 @@ def decide(
         new = [planned for planned in plan.moves if planned.move.id not in ledger.proposed]
         ledger.proposed |= {planned.move.id: planned.move for planned in new}
         return Decision(plan, new, ended_reviews, why_stopped)
+    may_clear = not (pacing.why_paused(now) or why_out_of_hours(settings, now))
+    room_to_clear = _MOST_QUEUED_TO_CLEAR - sum(move.clears for move in unfinished)
+    _keep_clearing_within(plan, max(room_to_clear, 0) if may_clear else 0)
     for planned in plan.moves:
         ledger.bookings[planned.move.id] = Booking(
             move=planned.move,
@@ -84,6 +89,14 @@ def decide(
             forecast_gain=planned.forecast_gain,
         )
     return Decision(plan, plan.moves, ended_reviews, why_stopped)
+
+
+def _keep_clearing_within(plan: PoolPlan, most: int) -> None:
+    """No other move depends on the clearing of a finished pod, so any of those can wait."""
+    clearing = [planned for planned in plan.moves if planned.move.clears]
+    plan.moves = [planned for planned in plan.moves if not planned.move.clears] + clearing[:most]
+    if waiting := len(clearing[most:]):
+        plan.notes.append(f"Clearing {pluralize(waiting, 'finished pod')} is left for later.")
 
 
 def _metrics_show_move(review: Review, ledger: Ledger, pool: Pool) -> bool:
@@ -102,5 +115,6 @@ def _room_for_moves(
     budget = hourly_budget(settings, len(cluster.nodes))
     if refusal := pacing.why_stopped(budget, now) or why_out_of_hours(settings, now):
         return 0, refusal.reason
-    queued = {move.id for move in unfinished} - {move.id for move in cluster.moves_in_flight()}
+    queued = {move.id for move in unfinished if not move.clears}
+    queued -= {move.id for move in cluster.moves_in_flight()}
     return min(most_queued, pacing.budget_left(budget, now)) - len(queued), None

@@ -8,7 +8,7 @@ from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 
 from trimtab.cluster.state import Cluster
 from trimtab.guards.pacing import Backoff
-from trimtab.guards.underway import old_pod
+from trimtab.guards.underway import pod_is_still_there
 from trimtab.load.smoothing import weight_of_the_past
 from trimtab.messages.audit import AuditRecord
 from trimtab.messages.metrics import PodUsage
@@ -97,6 +97,8 @@ class Ledger(BaseModel):
         if outcome.at < booking.ordered_at:
             return  # it is the outcome of an earlier order of the same move
         match outcome.result:
+            case "moved" if booking.move.clears:
+                pass  # it is booked until the watch shows it gone, or it would be ordered again
             case "moved":
                 self._confirm(move_id, outcome, settings)
             case "held":
@@ -117,13 +119,17 @@ class Ledger(BaseModel):
                     del self.bookings[move_id]
             elif move_id in in_flight:
                 continue
-            elif old_pod(booking.move, cluster) is None:
+            elif not pod_is_still_there(booking.move, cluster):
                 booking.done_at = now  # its state is now OLD_POD_GONE
+                if booking.move.clears:  # the metrics have nothing to show
+                    del self.bookings[move_id]
             elif now - booking.ordered_at > settings.planning.command_ttl:
                 del self.bookings[move_id]  # its command has expired
         self._watch_targets(cluster, now)
         self.proposed = {
-            move_id: move for move_id, move in self.proposed.items() if old_pod(move, cluster)
+            move_id: move
+            for move_id, move in self.proposed.items()
+            if pod_is_still_there(move, cluster)
         }
         if self.backoff and self.backoff.is_forgotten(now):
             self.backoff = None
@@ -133,9 +139,10 @@ class Ledger(BaseModel):
         # An evicted pod may land on another node than was planned. The booking then takes that
         # target, but stays under the id that the move was ordered with.
         target = outcome.target or booking.move.target
-        booking.move = booking.move.model_copy(update={"target": target})
+        if booking.move.shifts_load:
+            booking.move = booking.move.model_copy(update={"target": target})
+            self.targets[target] = outcome.at
         booking.confirmed, booking.done_at = True, outcome.at
-        self.targets[target] = outcome.at
         self._start_review(move_id, booking, outcome.at + settings.planning.review_after)
 
     def _start_review(self, move_id: str, booking: Booking, ends_at: datetime) -> None:

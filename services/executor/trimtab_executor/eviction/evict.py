@@ -1,6 +1,7 @@
 """Moving a pod that cannot surge: evict it, and see where the scheduler puts its replacement."""
 
 import asyncio
+from collections.abc import Mapping
 from datetime import datetime, timedelta
 
 from trimtab.base import clock
@@ -9,9 +10,10 @@ from trimtab.base.refusal import Refusal
 from trimtab.cluster.state import Cluster
 from trimtab.guards.underway import old_pod
 from trimtab.kube.api import Api, ApiError
-from trimtab.messages.move import Move
+from trimtab.messages.move import RENEW, Move
 from trimtab.objects import marks
 from trimtab.objects.kinds import PODS
+from trimtab.objects.meta import EMPTY
 from trimtab.objects.pods import Pod
 from trimtab.settings.moving import Moving
 from trimtab_executor.outcomes import (
@@ -31,12 +33,19 @@ _RETRY_SECONDS = 1
 
 
 async def move_by_eviction(
-    api: Api, cluster: Cluster, pod: Pod, move: Move, timing: Moving
+    api: Api,
+    cluster: Cluster,
+    pod: Pod,
+    move: Move,
+    timing: Moving,
+    annotations: Mapping[str, str] = EMPTY,
 ) -> Outcome:
-    """`cluster` must be kept up to date meanwhile."""
+    """`cluster` must be kept up to date meanwhile. The `annotations` go on the replacement."""
     earlier_uids = {sibling.uid for sibling in cluster.pods_by_owner[move.owner_key]}
     refusal = await _try_to_evict(api, pod)
-    return refusal or await _wait_for_replacement(api, cluster, move, earlier_uids, timing)
+    return refusal or await wait_for_replacement(
+        api, cluster, move, earlier_uids, timing, annotations
+    )
 
 
 async def evict_and_see_it_go(
@@ -64,11 +73,13 @@ async def _try_to_evict(api: Api, pod: Pod) -> Outcome | None:
     except ApiError as error:
         if not was_refused(error):
             raise
-        reason = f"the API server refused the eviction ({error.message})"
-        if error.pdb_refusal:
-            return refused(Refusal(reason, code="pdb-exhausted"))
-        return refused(Refusal(reason, code="write-refused"))
+        return refused_eviction(error)
     return None
+
+
+def refused_eviction(error: ApiError) -> Outcome:
+    reason = f"the API server refused the eviction ({error.message})"
+    return refused(Refusal(reason, code="pdb-exhausted" if error.pdb_refusal else "write-refused"))
 
 
 async def resume_eviction(
@@ -81,11 +92,16 @@ async def resume_eviction(
     begun = begun.replace(microsecond=0)  # creation timestamps are whole seconds
     siblings = cluster.pods_by_owner[move.owner_key]
     earlier_uids = {p.uid for p in siblings if (p.metadata.creation_timestamp or begun) < begun}
-    return await _wait_for_replacement(api, cluster, move, earlier_uids | {move.pod_uid}, timing)
+    return await wait_for_replacement(api, cluster, move, earlier_uids | {move.pod_uid}, timing)
 
 
-async def _wait_for_replacement(
-    api: Api, cluster: Cluster, move: Move, earlier_uids: set[str], timing: Moving
+async def wait_for_replacement(
+    api: Api,
+    cluster: Cluster,
+    move: Move,
+    earlier_uids: set[str],
+    timing: Moving,
+    annotations: Mapping[str, str] = EMPTY,
 ) -> Outcome:
     deadline = clock.now() + timing.ready_timeout
     annotated = False
@@ -98,13 +114,16 @@ async def _wait_for_replacement(
         siblings = cluster.pods_by_owner[move.owner_key]
         new = next((p for p in siblings if p.live and p.uid not in earlier_uids), None)
         if new and not annotated:
-            annotated = await _annotate_moved_at(api, new)
+            annotated = await _annotate_moved_at(api, new, annotations)
         if new and new.ready:
             node = new.spec.node_name
-            if node == move.source:
+            if node == move.source and move.strategy != RENEW:
                 cause = Cause(f"the scheduler put it back on {node}", code="back-on-source")
                 return missed(cause, new.name, node)
             return moved(f"evicted; {new.name} replaced it on {node}", new.name, node)
+        if new and move.only_removes and _keeps_restarting(new):
+            cause = Cause(f"evicted, but {new.name} keeps restarting too", code="replacement-fails")
+            return missed(cause, new.name, new.spec.node_name)
         await asyncio.sleep(_POLL_SECONDS)
     limit = clock.format_duration(timing.ready_timeout)
     return missed(
@@ -112,9 +131,16 @@ async def _wait_for_replacement(
     )
 
 
-async def _annotate_moved_at(api: Api, pod: Pod) -> bool:
+def _keeps_restarting(pod: Pod) -> bool:
+    """One restart may be a slow dependency's doing."""
+    statuses = (*pod.status.container_statuses, *pod.status.init_container_statuses)
+    return any(status.restart_count > 1 for status in statuses)
+
+
+async def _annotate_moved_at(api: Api, pod: Pod, others: Mapping[str, str]) -> bool:
     """`planning.rest` counts from this annotation. Returns whether the write succeeded."""
-    meta = {"uid": pod.uid, "annotations": {marks.MOVED_AT: clock.format_time(clock.now())}}
+    annotations = {**others, marks.MOVED_AT: clock.format_time(clock.now())}
+    meta = {"uid": pod.uid, "annotations": annotations}
     try:
         await api.request("PATCH", PODS.path(pod.namespace, pod.name), {"metadata": meta})
     except TrimtabError:

@@ -10,6 +10,8 @@ async def had_begun(api: Api, started: StartedMove) -> bool:
     """Asks the server, since the view may not have caught up after an outage."""
     move = started.move
     pod = await api.get(PODS, move.namespace, move.pod)
+    if move.clears:
+        return pod is None or pod.terminating or pod.uid != move.pod_uid
     old = pod if pod and pod.live and pod.uid == move.pod_uid else None
     if move.method == "evict":
         return old is None

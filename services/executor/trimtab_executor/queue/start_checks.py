@@ -7,8 +7,9 @@ from trimtab.base.errors import TrimtabError
 from trimtab.base.refusal import Refusal
 from trimtab.cluster.state import Cluster
 from trimtab.guards.evacuation import Evacuation
-from trimtab.guards.movable import Movable
+from trimtab.guards.movable import Guards, Movable
 from trimtab.guards.pacing import Pacing, why_out_of_hours
+from trimtab.guards.removable import Removable
 from trimtab.kube.executors import ExecutorFinder
 from trimtab.messages.migration import MoveCommand
 from trimtab.messages.move import Move
@@ -48,11 +49,13 @@ class StartChecks:
         pacing: Pacing,
         hourly_budget: int,
         in_flight: list[Move],
-    ) -> Movable | Refusal | None:
+    ) -> Movable | Removable | Refusal | None:
         """Start the command, refuse it, or leave it in the queue (None)."""
         settings, now = self._settings, clock.now()
         if move.evacuates:  # its node will not wait for a window, or for the next hour's budget
             why_stopped = pacing.why_paused(now, evacuating=True)
+        elif move.clears:
+            why_stopped = pacing.why_paused(now) or why_out_of_hours(settings, now)
         else:
             why_stopped = pacing.why_stopped(hourly_budget, now) or why_out_of_hours(settings, now)
         if refusal := self._why_invalid(command, move) or why_stopped:
@@ -64,17 +67,7 @@ class StartChecks:
             return None
         if not pacing.has_slot(move, in_flight, settings):
             return None
-        verdict = recheck(
-            pod,
-            command.target,
-            self._cluster,
-            settings,
-            now,
-            pacing=pacing,
-            underway=in_flight,
-            evacuation=Evacuation() if move.evacuates else None,
-            strategy=move.strategy,
-        )
+        verdict = self._recheck(pod, move, pacing, in_flight)
         if isinstance(verdict, Refusal):
             if verdict.transient and time.monotonic() - refused_since < _TRANSIENT_REFUSAL_SECONDS:
                 self._refused_since[move.id] = refused_since
@@ -97,6 +90,23 @@ class StartChecks:
             raise TrimtabError(f"Meanwhile {operator_pause}.")
         if other := executors.other_in_charge_of(namespace):
             raise TrimtabError(f"Another executor, {other}, may be in charge.")
+
+    def _recheck(
+        self, pod: Pod, move: Move, pacing: Pacing, in_flight: list[Move]
+    ) -> Movable | Removable | Refusal:
+        if move.only_removes:
+            return Guards(self._cluster, self._settings, clock.now(), pacing).judge_removal(pod)
+        return recheck(
+            pod,
+            move.target,
+            self._cluster,
+            self._settings,
+            clock.now(),
+            pacing=pacing,
+            underway=in_flight,
+            evacuation=Evacuation() if move.evacuates else None,
+            strategy=move.strategy,
+        )
 
     def _why_invalid(self, command: MoveCommand, move: Move) -> Refusal | None:
         if command.id != move.id:

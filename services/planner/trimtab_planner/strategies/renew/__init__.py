@@ -1,0 +1,1 @@
+"""`renew`: replacing pods that are old or failing, and clearing those that have finished."""

@@ -1,0 +1,52 @@
+"""How many pods one plan takes up, so that it stays quick when a whole cluster is due."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+
+from trimtab.objects.pods import Pod
+
+MOST_MOVES = 1000
+_MOST_SKIPS = 1000
+_GOLDEN_RATIO = 0.6180339887  # its multiples fall evenly between 0 and 1
+
+
+@dataclass
+class Allowance:
+    """One is shared by all the pools and laps of a round."""
+
+    moves: int = 0
+
+
+@dataclass
+class Turns:
+    """Gives out `pods` in order, for as long as the allowance lasts.
+
+    Pods that may never move could fill the head of the list for ever. So once half of the skips
+    are used, it goes on from a place that changes with the time.
+    """
+
+    pods: list[Pod]
+    allowance: Allowance
+    now: datetime
+    skips: int = 0
+    given: int = 0
+
+    def __iter__(self) -> Iterator[Pod]:
+        yield from self._until(_MOST_SKIPS // 2, self.pods)
+        rest = self.pods[self.given :]
+        if len(rest) > _MOST_SKIPS // 2:
+            start = int(int(self.now.timestamp()) * _GOLDEN_RATIO % 1 * len(rest))
+            rest = rest[start:] + rest[:start]
+        yield from self._until(_MOST_SKIPS, rest)
+
+    @property
+    def left(self) -> int:
+        return len(self.pods) - self.given
+
+    def _until(self, most_skips: int, pods: list[Pod]) -> Iterator[Pod]:
+        for pod in pods:
+            if self.skips >= most_skips or self.allowance.moves >= MOST_MOVES:
+                return
+            self.given += 1
+            yield pod
