@@ -27,7 +27,8 @@ def has_slot(move: Move, in_flight: Collection[Move], planning: Planning) -> boo
         return False
     if move.target and not move.evacuates:
         # A move in place counts twice, so it has its node's spare room to itself.
-        ends = [end for each in (move, *in_flight) for end in (each.source, each.target)]
+        moves = (each for each in (move, *in_flight) if not each.only_removes)
+        ends = [end for each in moves for end in (each.source, each.target)]
         return all(ends.count(node) <= _PER_NODE for node in (move.source, move.target))
     to_same_target = sum(other.target == move.target for other in in_flight)
     if move.target:
