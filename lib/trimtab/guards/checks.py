@@ -4,6 +4,7 @@ Each group yields its verdicts one by one, with None for a guard that passes. `G
 at the first refusal, and `Obstacles` collects them all.
 """
 
+from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime
 from typing import NamedTuple
@@ -72,6 +73,11 @@ class Checks:
         }
         self._not_at_rest_by_owner: dict[str, Refusal | None] = {}
         self._cheapest_by_owner: dict[str, list[Pod]] = {}
+        self._replaced_by_owner = Counter[str]()
+
+    def suppose_replaced(self, unready: Pod) -> None:
+        self._replaced_by_owner[owner_key(unready)] += 1
+        self._not_at_rest_by_owner.pop(owner_key(unready), None)
 
     def of_scope(self, pod: Pod) -> Verdicts:
         if not self._draining:
@@ -204,7 +210,8 @@ class Checks:
     def _why_not_at_rest(self, pod: Pod, workload: Workload) -> Refusal | None:
         owner, known = owner_key(pod), self._not_at_rest_by_owner
         if owner not in known:
-            refusal = workload.why_not_at_rest(self._cluster.pods_by_owner[owner])
+            replicas, excused = self._cluster.pods_by_owner[owner], self._replaced_by_owner[owner]
+            refusal = workload.why_not_at_rest(replicas, excused)
             known[owner] = refusal or workload.kind.why_reported_unwell(workload)
         return known[owner]
 

@@ -70,7 +70,7 @@ class Guards:
         self._strategy_scopes: dict[str, StrategyScope[Scope]] = {}
 
     def judge(self, pod: Pod, strategy: str | None = None) -> Movable | Refusal:
-        """Given a `strategy`, the pod must be in one of its scopes too. For `renew`, and be due."""
+        """Given a `strategy`, the pod must be in one of its scopes. For `renew` it must be due."""
         checks, node = self._checks, self._cluster.nodes.get(pod.spec.node_name)
         if pod.terminating:
             return pods.TERMINATING
@@ -113,6 +113,10 @@ class Guards:
         if pod.ready:
             return Refusal("it is Ready, so it is not simply removed", code="pod-ready")
         return self._removal_checks.judge(due, bare_pods=any(each.bare_pods for each in scopes))
+
+    def suppose_replaced(self, unready: Pod) -> None:
+        """Its removal is planned, and its siblings' moves would start only after that has ended."""
+        self._checks.suppose_replaced(unready)
 
     def has_common_refusal(self, pod: Pod) -> bool:
         """The commonest refusals, at a fraction of the cost of `judge`."""

@@ -1,6 +1,6 @@
 """How many pods one plan takes up, so that it stays quick when a whole cluster is due."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -20,33 +20,34 @@ class Allowance:
 
 @dataclass
 class Turns:
-    """Gives out `pods` in order, for as long as the allowance lasts.
+    """Gives out `pods` in order, until too many have had to stay.
 
     Pods that may never move could fill the head of the list for ever. So once half of the skips
     are used, it goes on from a place that changes with the time.
     """
 
     pods: list[Pod]
-    allowance: Allowance
     now: datetime
     skips: int = 0
     given: int = 0
 
-    def __iter__(self) -> Iterator[Pod]:
-        yield from self._until(_MOST_SKIPS // 2, self.pods)
+    def as_long_as(self, has_room: Callable[[], bool]) -> Iterator[Pod]:
+        yield from self._until(_MOST_SKIPS // 2, self.pods, has_room)
         rest = self.pods[self.given :]
         if len(rest) > _MOST_SKIPS // 2:
             start = int(int(self.now.timestamp()) * _GOLDEN_RATIO % 1 * len(rest))
             rest = rest[start:] + rest[:start]
-        yield from self._until(_MOST_SKIPS, rest)
+        yield from self._until(_MOST_SKIPS, rest, has_room)
 
     @property
     def left(self) -> int:
         return len(self.pods) - self.given
 
-    def _until(self, most_skips: int, pods: list[Pod]) -> Iterator[Pod]:
+    def _until(
+        self, most_skips: int, pods: list[Pod], has_room: Callable[[], bool]
+    ) -> Iterator[Pod]:
         for pod in pods:
-            if self.skips >= most_skips or self.allowance.moves >= MOST_MOVES:
+            if self.skips >= most_skips or not has_room():
                 return
             self.given += 1
             yield pod

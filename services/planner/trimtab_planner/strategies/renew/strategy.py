@@ -1,7 +1,6 @@
 """Which due pods are replaced or cleared in this plan, and where their replacements go."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from trimtab.base.refusal import Refusal
 from trimtab.base.words import pluralize
@@ -17,7 +16,7 @@ from trimtab_planner.history import history_name_of
 from trimtab_planner.pool import Pool
 from trimtab_planner.pool_plan import PlannedMove, PoolPlan
 from trimtab_planner.strategies.interface import PlanInputs, Strategy
-from trimtab_planner.strategies.renew.allowance import Allowance, Turns
+from trimtab_planner.strategies.renew.allowance import MOST_MOVES, Allowance, Turns
 from trimtab_planner.strategies.renew.own_node import memory_while_both_run, why_not_own_node
 from trimtab_planner.strategies.renew.scan import Scan, Suspects
 from trimtab_planner.target_order import best_target
@@ -26,24 +25,22 @@ _NO_TRIGGER = (
     "renew does nothing until its max_age, max_restarts, failed_after or succeeded_after is set."
 )
 # Nobody expects such a pod to be renewed, so its staying needs no explaining.
-_NOT_OURS = frozenset(
-    {
-        *("not-due", "outside-strategy-scope", "pod-terminating", "already-ordered"),
-        *("daemon-set", "static-pod", "is-stand-in", "pod-not-selected", "node-not-selected"),
-    }
+_NOT_OURS = (
+    "not-due",
+    "outside-strategy-scope",
+    "pod-terminating",
+    "is-stand-in",
+    "static-pod",
+    "daemon-set",
 )
 _NO_USAGE = (0.0,) * len(CHANNELS)
 _MOST_RESERVED_PER_MOVE_IN_FLIGHT = 5
 
 
-class _Allowances(NamedTuple):
-    to_replace: Allowance
-    to_clear: Allowance
-
-
 @dataclass
 class _Memory:
-    allowances: _Allowances = field(default_factory=lambda: _Allowances(Allowance(), Allowance()))
+    to_replace: Allowance = field(default_factory=Allowance)
+    to_clear: Allowance = field(default_factory=Allowance)
     suspects: dict[Pool, Suspects] = field(default_factory=dict)
 
 
@@ -64,9 +61,9 @@ class Renew(Strategy):
             memory.suspects[inputs.pool] = Scan(inputs).suspects()
         unfinished, finished = memory.suspects[inputs.pool]
         most_moves = self.draft.steps_left - self._reserved_steps()
-        self._take_turns(unfinished, memory.allowances.to_replace, most_moves, "to be renewed")
+        self._take_turns(unfinished, memory.to_replace, most_moves, "to be renewed")
         # Clearing disturbs nothing, so pacing does not count it.
-        self._take_turns(finished, memory.allowances.to_clear, float("inf"), "to be cleared")
+        self._take_turns(finished, memory.to_clear, float("inf"), "to be cleared")
 
     def reason(self, step: Step) -> str:
         return _due(step.candidate).reason
@@ -86,18 +83,30 @@ class Renew(Strategy):
         self, pods: list[Pod], allowance: Allowance, most_moves: float, fate: str
     ) -> None:
         earlier = self.inputs.candidates.earlier_moves
-        turns = Turns([pod for pod in pods if pod.key not in earlier], allowance, self.inputs.now)
+        turns = Turns([pod for pod in pods if pod.key not in earlier], self.inputs.now)
         last_move = len(self._moves) + most_moves
-        for pod in turns if most_moves > 0 else ():
+        refusals: list[tuple[Pod, Refusal]] = []
+
+        def take(pod: Pod) -> Refusal | None:
             planned = self._replace(pod) if pod.ready else self._remove(pod)
-            if isinstance(planned, PlannedMove):
-                self._moves.append(planned)
-                allowance.moves += 1
-                if len(self._moves) >= last_move:
-                    break
-            elif planned.code not in _NOT_OURS:
-                self.plan.skip(pod.key, pod.spec.node_name, planned)
+            if isinstance(planned, Refusal):
+                return planned
+            self._moves.append(planned)
+            allowance.moves += 1
+            return None
+
+        def has_room() -> bool:
+            return len(self._moves) < last_move and allowance.moves < MOST_MOVES
+
+        for pod in turns.as_long_as(has_room):
+            if (refusal := take(pod)) and refusal.code not in _NOT_OURS:
+                refusals.append((pod, refusal))
                 turns.skips += 1
+        for pod, first in refusals:
+            # The replica that was not Ready may have been removed since.
+            try_again = first.code == "replicas-not-ready" and has_room()
+            if refusal := take(pod) if try_again else first:
+                self.plan.skip(pod.key, pod.spec.node_name, refusal)
         if turns.left:
             left = pluralize(turns.left, "more pod")
             self.plan.notes.append(f"Later plans will look at {left} that may be due {fate}.")
@@ -107,7 +116,10 @@ class Renew(Strategy):
         removable = candidates.selection.why_not(pod) or candidates.guards.judge_removal(pod)
         if isinstance(removable, Refusal):
             return removable
-        reason = removable.due.reason + ("" if pod.finished else "; it is not Ready")
+        reason = removable.due.reason
+        if not pod.finished:
+            candidates.guards.suppose_replaced(pod)
+            reason += "; it is not Ready"
         return _shifting_no_load(pod, removable.move_to("", RENEW), reason)
 
     def _replace(self, pod: Pod) -> PlannedMove | Refusal:

@@ -15,7 +15,7 @@ from tests.services.planner.strategies.renew.worlds import (
 from tests.services.planner.test_cycle import Cycles
 from tests.support.world import HOST, NOW
 from trimtab.settings import Settings
-from trimtab_planner.strategies.renew import allowance
+from trimtab_planner.strategies.renew import allowance, strategy
 
 
 def cycles_of(world, planning=None, **terms):
@@ -25,7 +25,7 @@ def cycles_of(world, planning=None, **terms):
 
 
 def test_one_plan_is_bounded_across_pools_and_laps_and_says_what_is_left(monkeypatch):
-    monkeypatch.setattr(allowance, "MOST_MOVES", 4)
+    monkeypatch.setattr(strategy, "MOST_MOVES", 4)
     world = nodes()
     world.app("web", ["n1"] * 3 + ["n2"] * 3, cpu=0)
     terms = settings({"strategies": ["balance", "renew"]}, max_age="1h")

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.services.planner.strategies.renew.worlds import (
+    aged,
     code,
     crash_looping,
     moves,
@@ -42,6 +43,14 @@ def test_a_workload_that_fails_everywhere_is_left_alone(sick):
     world, web = sick_replicas(sick, ["n1", "n2"] * 2)
     plan = renew(world, max_restarts=5)
     assert (plan["moves"], code(plan, web.pod)) == ([], "workload-broken")
+
+
+def test_old_replicas_are_planned_behind_the_sick_one_that_holds_them_back():
+    world, web = sick_replicas(1, ["n1", "n2"])
+    aged(web.pods[1], days=9)
+    plan = renew(world, max_age="1h")
+    assert moves(plan) == [*removed(web.pod), (key_of(web.pods[1]), "surge", "n2")]
+    assert code(renew(world, max_age="2d"), web.pods[1]) == "replicas-not-ready"
 
 
 def test_a_bad_rollout_is_left_alone():
