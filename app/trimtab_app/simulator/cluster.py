@@ -58,6 +58,12 @@ class SimulatedCluster:
 
     def move(self, key: str, target: str, now: datetime) -> None:
         pod = self.cluster.pods.by_key[key]
+        if pod.finished or not pod.spec.node_name:  # `renew` removes it, and it has no load
+            self.cluster.remove("Pod", key)
+            return
+        target = target or pod.spec.node_name
+        statuses = tuple(replace(each, restart_count=0) for each in pod.status.container_statuses)
+        pod = replace(pod, status=replace(pod.status, container_statuses=statuses))
         annotations = pod.annotations | {marks.MOVED_AT: clock.format_time(now)}
         metadata = replace(pod.metadata, annotations=annotations)
         self.cluster.put(replace(pod, metadata=metadata, spec=replace(pod.spec, node_name=target)))

@@ -12,6 +12,7 @@ class PdbSpec(Struct, frozen=True):
     selector: LabelSelector | None = None
     min_available: int | str | None = None
     max_unavailable: int | str | None = None
+    unhealthy_pod_eviction_policy: str = "IfHealthyBudget"
 
 
 class PdbStatus(Struct, frozen=True):

@@ -154,10 +154,11 @@ class Executor:
         if refusal := self._checks.why_left_to_another(command, in_flight):
             return await self._refuse(command, None, refusal)
         pod = cluster.pods.get(command.pod)
-        if pod is None or pod.uid != command.pod_uid or not pod.live:
+        is_over = pod is None or pod.terminating or (pod.finished and command.method != "delete")
+        if pod is None or pod.uid != command.pod_uid or is_over:
             refusal = Refusal("the pod has already gone", code="pod-gone")
             return await self._refuse(command, None, refusal)
-        move = requested_move(pod, command.target, cluster, command.strategy)
+        move = requested_move(pod, command.target, cluster, command.strategy, command.method)
         if is_expired(command, self._settings.planning.command_ttl, clock.now()):
             return await self._expire(command, move)
         budget = self._pacer.hourly_budget(

@@ -100,7 +100,7 @@ class Draft:
             if len(self._fitting_targets) >= _MOST_CACHED_CANDIDATES:
                 self._fitting_targets.clear()
             fitting = self.rules.fit(candidate.movable).ok[self.table_rows] & self.eligible_targets
-            for _, vetoed in self._vetoes_of(candidate):
+            for _, vetoed in self.vetoes_of(candidate):
                 fitting &= ~vetoed
             self._fitting_targets[candidate] = fitting
         fitting = self._fitting_targets[candidate]
@@ -130,7 +130,7 @@ class Draft:
         objections = [
             ("the node is not a target", ~self.eligible_targets),
             *self._within_pool(self.rules.fit(candidate.movable).objections),
-            *self._vetoes_of(candidate),
+            *self.vetoes_of(candidate),
             ("the node would pass the ceiling", no_headroom & passes_ceiling),
             ("the node would turn hot", no_headroom),
         ]
@@ -222,7 +222,7 @@ class Draft:
     def _nodes_of(self, step: Step) -> tuple[str, str]:
         return step.candidate.pod.spec.node_name, self.node_names[step.target]
 
-    def _vetoes_of(self, candidate: Candidate) -> list[Objection]:
+    def vetoes_of(self, candidate: Candidate) -> list[Objection]:
         return [objection for veto in self._vetoes for objection in veto(candidate)]
 
     def _within_pool(self, objections: Iterable[Objection]) -> list[Objection]:

@@ -87,7 +87,7 @@ class PlanningRound:
                     pool,
                     self._target_rules,
                     tuple(vetoes),
-                    most_moves - len(moves),
+                    most_moves - sum(not each.move.clears for each in moves),
                     may_heat_targets=strategy_type.may_heat_targets,
                 )
                 strategy = strategy_type(inputs, draft, PoolPlan(pool, strategy_type.name))

@@ -112,6 +112,8 @@ class Pool:
             if usage := self.pod_usage(move.pod_key, move.source):
                 bookings.setdefault(move.id, Booking(move=move, usage=usage, ordered_at=now))
         for booking in bookings.values():
+            if not booking.move.shifts_load:
+                continue
             target, source = booking.move.target, booking.move.source
             if unseen := self.unseen_fraction(booking, target):
                 self._project(booking, self.index_of[target], unseen)

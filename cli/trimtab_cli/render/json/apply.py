@@ -11,7 +11,7 @@ def apply_json(reports: Iterable[MoveReport]) -> Json:
     moves = [
         outcome_json(saved.pod, saved.target, outcome)
         | {
-            "from": saved.source,
+            "from": saved.source or None,
             "method": saved.method,
             "strategy": saved.strategy,
             "stale": fate is Fate.STALE,

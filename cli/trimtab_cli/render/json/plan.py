@@ -30,7 +30,7 @@ def plan_json(plan: ClusterPlan) -> Json:
             {
                 "pod": planned.move.pod_key,
                 "uid": planned.move.pod_uid,
-                "from": planned.move.source,
+                "from": planned.move.source or None,
                 "to": planned.move.target or None,
                 "method": planned.move.method,
                 "reason": planned.reason,

@@ -36,6 +36,8 @@ def print_reports(reports: Sequence[MoveReport]) -> None:
 def _line(report: MoveReport) -> str:
     saved, outcome = report.saved, report.outcome
     route = f"{saved.pod}: {saved.source} -> {saved.target or outcome.landed_on or 'a new node'}"
+    if saved.only_removes:
+        route = f"{saved.pod}: removal from {saved.source or 'no node'}"
     if report.succeeded:
         return route
     result = f"{outcome.result}: " if report.fate is Fate.FAILED else ""

@@ -176,6 +176,10 @@ def move_line(planned: PlannedMove, *, with_strategy: bool = False) -> str:
     move = planned.move
     method = ", by eviction" if move.method == "evict" else ""
     why = f"{move.strategy}: {planned.reason}" if with_strategy else planned.reason
+    if move.only_removes:
+        return f"{move.pod_key}: removed from {move.source or 'no node'}{method} ({why})"
+    if move.in_place:
+        return f"{move.pod_key}: replaced on {move.source}{method} ({why})"
     return f"{move.pod_key}: {move.source} -> {move.destination}{method} ({why})"
 
 
