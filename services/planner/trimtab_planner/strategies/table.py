@@ -5,7 +5,9 @@
 
 from trimtab_planner.strategies.balance.strategy import Balance
 from trimtab_planner.strategies.interface import Strategy
+from trimtab_planner.strategies.make_room.strategy import MakeRoom
 from trimtab_planner.strategies.pack.strategy import Pack
+from trimtab_planner.strategies.renew.strategy import Renew
 from trimtab_planner.strategies.repair.strategy import Repair
 
-STRATEGIES: tuple[type[Strategy], ...] = (Repair, Balance, Pack)
+STRATEGIES: tuple[type[Strategy], ...] = (Repair, Balance, MakeRoom, Renew, Pack)
