@@ -37,9 +37,22 @@ class InterPodFilter:
     def objections(self) -> Iterator[Objection]:
         yield from self._ports()
         yield from self._anti_affinity()
+        yield from self.affinity_and_spread()
+        yield from self._rules_of_others()
+
+    def affinity_and_spread(self) -> Iterator[Objection]:
+        """The objections that are not down to a pod that the new one `clashes_with`."""
         yield from self._affinity()
         yield from self._spread()
-        yield from self._rules_of_others()
+
+    def clashes_with(self, other: Needs) -> bool:
+        """Whether a host port, or either pod's anti-affinity, keeps the two off one node."""
+        own, theirs, query = self.new.rules, other.rules, self.pod_counts.query
+        return (
+            any(port.clashes(taken) for port in own.ports for taken in theirs.ports)
+            or any(query(term).matches(other) for term in own.anti_affinity)
+            or any(query(term).matches(self.new) for term in theirs.anti_affinity)
+        )
 
     def counts_without_old(self, query: PodQuery) -> Counts:
         """Matching pods on each node, without the old pod or the new."""

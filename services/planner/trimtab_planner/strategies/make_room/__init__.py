@@ -1,0 +1,1 @@
+"""The `make-room` strategy: moves that let a Pending pod in."""
