@@ -11,6 +11,7 @@ from trimtab.base.errors import TrimtabError
 from trimtab.base.work_queue import WorkQueue
 from trimtab.bus.interface import Bus
 from trimtab.cluster.state import Cluster
+from trimtab.guards import room
 from trimtab.kube.api import Api, ApiError, StrategicPatch
 from trimtab.kube.events import post_event
 from trimtab.messages.audit import AuditKind, AuditRecord
@@ -144,14 +145,14 @@ class Reports:
         scheduled: Json = {"type": "PodScheduled", "status": "False"}
         if condition(pod.status.conditions, "PodScheduled").status != "False":
             scheduled["lastTransitionTime"] = clock.format_time(clock.now())
-        # The resourceVersion makes the patch fail if the pod has since been bound. The nomination
-        # is cleared, since it did not work out and would go on holding room on its node.
+        # The resourceVersion makes the patch fail if the pod has since been bound. A nomination
+        # that has not worked out is cleared, or it would go on holding room on its node.
+        status: Json = {"conditions": [scheduled | {"reason": reason, "message": message}]}
+        if not room.is_being_made(pod, self._cluster, clock.now()):
+            status["nominatedNodeName"] = None
         patch = StrategicPatch(
             metadata={"uid": uid, "resourceVersion": pod.metadata.resource_version},
-            status={
-                "conditions": [scheduled | {"reason": reason, "message": message}],
-                "nominatedNodeName": None,
-            },
+            status=status,
         )
         try:
             await self._api.request("PATCH", PODS.path(pod.namespace, pod.name, "status"), patch)

@@ -56,7 +56,9 @@ def _expected_usage(pod: Pod, cluster: Cluster, pool: Pool) -> Floats:
     """What its running siblings use on average, or else what it requests."""
     measured = []
     for sibling in cluster.pods_by_owner[owner_key(pod)] if pod.controller else ():
-        if sibling.spec.node_name and (usage := pool.pod_usage(sibling.key, sibling.spec.node_name)):
+        if sibling.spec.node_name and (
+            usage := pool.pod_usage(sibling.key, sibling.spec.node_name)
+        ):
             measured.append(usage)
             if len(measured) == _MOST_SIBLINGS_READ:
                 break

@@ -45,12 +45,19 @@ class Way(NamedTuple):
 
 class RoomSearch:
     def __init__(
-        self, inputs: PlanInputs, draft: Draft, room: FreeRoom, rivals: Rivals, effort: Effort
+        self,
+        inputs: PlanInputs,
+        draft: Draft,
+        room: FreeRoom,
+        rivals: Rivals,
+        effort: Effort,
+        served: set[str],
     ) -> None:
+        """`served` has the keys of the Pending pods that this plan has room for, and is updated."""
         self._draft, self._room, self._rivals, self._effort = draft, room, rivals, effort
         self._sets = MoveSets(inputs, draft, room, effort)
         self._table = inputs.cluster.table
-        self._has_room_in_plan: set[str] = set()  # keys of Pending pods
+        self._served = served
         self.why_none = _NO_FEW_MOVES  # for the latest search that ran to its end
 
     def ways(self, pending: PendingPod) -> Iterator[Way]:
@@ -103,9 +110,9 @@ class RoomSearch:
     def _reserve(self, pending: PendingPod, node: str, sign: int) -> None:
         self._draft.reserve(pending.pod, pending.usage, node, sign)
         if sign > 0:
-            self._has_room_in_plan.add(pending.pod.key)
+            self._served.add(pending.pod.key)
         else:
-            self._has_room_in_plan.remove(pending.pod.key)
+            self._served.remove(pending.pod.key)
 
     def _possible_nodes(self, pending: PendingPod) -> tuple[Mask, Mask]:
         """The rows that moves could open to the pod, and those where some pod clashes with it."""
@@ -165,7 +172,7 @@ class RoomSearch:
         row = int(self._draft.table_rows[move_set.node])
         pieces = [each.movable.replaced_pod.needs.requests for each in move_set.candidates]
         return self._rivals.why_room_would_be_taken(
-            pending.pod, row, partial(self._room.on, row), pieces, self._has_room_in_plan
+            pending.pod, row, partial(self._room.on, row), pieces, self._served
         )
 
     def _ways_with(

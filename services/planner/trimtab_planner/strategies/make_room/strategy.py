@@ -35,7 +35,7 @@ class _Round:
     coming_nodes: ComingNodes
     efforts: dict[Pool, Effort] = field(default_factory=dict)
     refusals: dict[Pool, dict[str, Refusal]] = field(default_factory=dict)  # then by pod key
-    counted: set[str] = field(default_factory=set)  # keys of pods whose load has been projected
+    served: set[str] = field(default_factory=set)  # keys of the pods that this plan has room for
 
 
 class MakeRoom(Strategy):
@@ -87,11 +87,11 @@ class MakeRoom(Strategy):
         pool = self.inputs.pool
         for pod in self._unschedulable:
             node = self.draft.rules.reserved.get(pod.key)
-            if node in pool.index_of and pod.key not in self._round.counted:
-                self._round.counted.add(pod.key)
+            is_counted = pod.key in self._round.served or pod.key in self._refusals
+            if node is not None and node in pool.index_of and not is_counted:
                 pool.expect(PendingPod.of(pod, self.inputs.cluster, pool).usage, node, 1)
                 reason = f"room is being made for it on {node}"
-                self._refusals.setdefault(pod.key, Refusal(reason, code="room-is-being-made"))
+                self._refusals[pod.key] = Refusal(reason, code="room-is-being-made")
 
     def _queue(self) -> list[PendingPod]:
         """The pods that this pool might make room for. The others get their refusals."""
@@ -105,7 +105,7 @@ class MakeRoom(Strategy):
                 self._refuse_once(pod, refusal)
             elif node := self._round.coming_nodes.starting_node_for(pending):
                 self.draft.reserve(pod, pending.usage, node, 1)
-                self._round.counted.add(pod.key)
+                self._round.served.add(pod.key)
                 reason = f"{node} is starting, and has room for it"
                 self._refusals[pod.key] = Refusal(reason, code="node-is-coming")
             elif refusal := self._why_not_now(pod):
@@ -136,7 +136,7 @@ class MakeRoom(Strategy):
         effort = shared.efforts.setdefault(
             inputs.pool, Effort(len(inputs.pool.index_of), len(inputs.cluster.table))
         )
-        search = RoomSearch(inputs, self.draft, shared.room, shared.rivals, effort)
+        search = RoomSearch(inputs, self.draft, shared.room, shared.rivals, effort, shared.served)
         ways: list[Way] = []
         waiting = queue
         # One pod's moves may open a way for a pod ahead of it, or give its rival room elsewhere.
@@ -151,7 +151,6 @@ class MakeRoom(Strategy):
             let_in = {way.pending for way in ways}
             waiting = [pending for pending in queue if pending not in let_in]
             ways += self._one_by_one(search, waiting)  # for their reasons, as things now stand
-        shared.counted.update(way.pending.pod.key for way in ways)
         return ways
 
     def _one_by_one(self, search: RoomSearch, queue: list[PendingPod]) -> list[Way]:
