@@ -80,7 +80,7 @@ def has_room_without(
     settings: Settings,
     now: datetime,
 ) -> bool:
-    """Whether the node has room for the pod once these pods, and any terminating ones, have gone."""
+    """Whether the node has room for the pod once these and any terminating pods have gone."""
     placement = _placement_without(leaving, pod, node, cluster, settings, now)
     return _why_not_fit(pod, node, placement, cluster) is None
 
