@@ -12,6 +12,7 @@ from trimtab.base.refusal import Refusal
 from trimtab.fit.inter_pod import InterPodFilter
 from trimtab.fit.objections import Fit
 from trimtab.guards.rivals import Rivals
+from trimtab.load.hot import over_ceiling
 from trimtab.objects.node_health import why_unfit_as_target
 from trimtab_planner.candidates import Candidate
 from trimtab_planner.draft import Draft
@@ -30,7 +31,8 @@ SEARCH_LIMIT = Refusal(
     "the search for room reached its limit in this plan", code="room-search-limit"
 )
 _NO_FEW_MOVES = Refusal(
-    f"no {MOST_MOVES} moves or fewer would make room for it, so it is left to a node autoscaler",
+    f"no {MOST_MOVES} moves or fewer would make room for it under the ceiling, "
+    "so it is left to a node autoscaler",
     code="no-few-moves",
     cure="add a node",
 )
@@ -151,7 +153,9 @@ class RoomSearch:
     ) -> tuple[Indexes, Counts]:
         """The pool's nodes, those that lack least first, and a lower bound on each one's moves."""
         draft = self._draft
-        indexes = np.flatnonzero(nodes[draft.table_rows] & ~draft.pool.emptying)
+        own_share = (pending.usage / draft.projected.capacity).max(axis=1)
+        too_small = over_ceiling(own_share, draft.projected.scoring)
+        indexes = np.flatnonzero(nodes[draft.table_rows] & ~draft.pool.emptying & ~too_small)
         rows = draft.table_rows[indexes]
         fewest, lacking_in_all = np.ones(len(rows), np.int64), np.zeros(len(rows))
         for resource, amount in pending.needs.requests.items():

@@ -84,9 +84,9 @@ def test_no_move_is_made_unless_a_few_make_all_the_room(sizes, free):
 def test_any_resource_may_be_in_pieces(resource):
     world = World()
     for node in ("n0", "n1"):
-        world.node(node, status={"allocatable": {resource: "2Gi"}})
-        world.app(f"on{node}", node, 0.1, spec=asking(**{resource: "1Gi"}))
-    pending(world, "big", 1, **asking(**{resource: "2Gi"}))
+        world.node(node, status={"allocatable": {resource: "4Gi"}})
+        world.app(f"on{node}", node, 0.1, spec=asking(**{resource: "2Gi"}))
+    pending(world, "big", 1, **asking(**{resource: "3Gi"}))
     assert len(plan_of(world)["moves"]) == 1
 
 

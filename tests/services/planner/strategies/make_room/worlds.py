@@ -1,4 +1,4 @@
-"""Clusters whose free room is in pieces. Nodes have 10 cores, and pods use far less than they ask."""
+"""Clusters whose free room is in pieces. Nodes have 10 cores, and pods use little of theirs."""
 
 from tests.support.world import World, ago, asking, key_of, merge, owned_by
 
