@@ -48,14 +48,14 @@ def plan_moves(
     settings: Mapping[str, object],
 ) -> list[tuple[int, Node]]:
     """Each move's pod, as an index of `pods`, and its target."""
-    items = _objects(nodes, list(zip(pods, places, strict=True)))
+    items = objects_of(nodes, list(zip(pods, places, strict=True)))
     cluster = Cluster(SNAPSHOT_KINDS[i["kind"]].read(json.dumps(i).encode()) for i in items)
     now, by_name = datetime.fromisoformat(SAMPLED), {node.name: node for node in nodes}
     plan = ClusterPlan.of(cluster, Settings.model_validate(settings), now)
     return [(int(each.move.pod[4:]), by_name[each.move.target]) for each in plan.moves]
 
 
-def _objects(nodes: Sequence[Node], placed: list[tuple[App, Node]]) -> Iterator[Json]:
+def objects_of(nodes: Sequence[Node], placed: list[tuple[App, Node]]) -> Iterator[Json]:
     for node in nodes:
         labels = {HOST: node.name, ZONE: node.zone, "disk": "fast" if node.fast else "slow"}
         room = {"cpu": str(node.cores), "memory": "64Gi", "pods": "110"}
@@ -73,11 +73,11 @@ def _objects(nodes: Sequence[Node], placed: list[tuple[App, Node]]) -> Iterator[
         yield {
             "kind": "ReplicaSet",
             "metadata": {"name": app.name, "namespace": "shop"},
-            "spec": {"replicas": replicas, "template": _template(app)},
+            "spec": {"replicas": replicas, "template": template_of(app)},
             "status": {"replicas": replicas, "readyReplicas": replicas},
         }
     for number, (app, node) in enumerate(placed):
-        template, meta = _template(app), {"name": f"pod-{number}", "namespace": "shop"}
+        template, meta = template_of(app), {"name": f"pod-{number}", "namespace": "shop"}
         owner = {
             "apiVersion": "apps/v1",
             "kind": "ReplicaSet",
@@ -103,7 +103,7 @@ def _usage(cores: float) -> Json:
     return {"cpu": f"{1000 * cores:.0f}m", "memory": "1Mi"}
 
 
-def _template(app: App) -> Json:
+def template_of(app: App) -> Json:
     def term(name: str, topology_key: str) -> Json:
         return {"labelSelector": {"matchLabels": {"app": name}}, "topologyKey": topology_key}
 

@@ -128,6 +128,8 @@ class ClusterPlan:
     def skipped_on_hot_nodes(self) -> list[Skip]:
         settled = {each.move.pod_key for each in self.evacuation.moves}
         settled |= {skip.pod for skip in self.evacuation.skipped}
+        # One pool may make the room that another could not.
+        settled |= {each.move.for_pod for each in self.moves if each.move.for_pod}
         others = (skip for plan in self.pools.values() for skip in plan.skipped)
         return [skip for skip in others if skip.pod not in settled]
 

@@ -13,6 +13,7 @@ from trimtab.files.plan_file import SavedMove
 from trimtab.guards import caps
 from trimtab.guards.movable import Movable
 from trimtab.guards.pacing import Pacing
+from trimtab.guards.room import why_room_is_not_made
 from trimtab.messages.move import Move
 from trimtab.objects.pods import Pod
 from trimtab.settings import Settings
@@ -205,6 +206,8 @@ class ApplyDecisions:
         verdict = recheck_saved(
             saved, pod, cluster, settings, measurements, pacing, in_flight.values(), now
         )
+        if saved.for_pod and not isinstance(verdict, Refusal):
+            verdict = self._why_room_is_not_made(verdict[1], now) or verdict
         if isinstance(verdict, Refusal):
             may_be_lifted = verdict.transient or verdict.code in _EARLIER_MOVES_MAY_LIFT
             is_settling = verdict.transient and idle_for < _TIME_TO_SETTLE
@@ -215,6 +218,10 @@ class ApplyDecisions:
         if (usage := measurements.of_pod(pod)) is not None:
             self._usage_by_stand_in[f"{move.namespace}/{move.stand_in}"] = usage
         return Start(saved, move, movable)
+
+    def _why_room_is_not_made(self, move: Move, now: datetime) -> Refusal | None:
+        to_leave = {each.pod: each.for_pod for each in self._plan if each.pod not in self._reports}
+        return why_room_is_not_made(move, to_leave, self._cluster, self._settings, now)
 
     def _if_done_earlier(self, saved: SavedMove) -> MoveReport | None:
         for earlier in self._earlier_moves[saved.pod]:

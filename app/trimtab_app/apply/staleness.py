@@ -73,7 +73,7 @@ def recheck_saved(
         or _why_too_loaded(saved, pod, cluster, settings, measurements, in_flight)
     ):
         return refusal
-    return movable, movable.move_to(target, saved.strategy)
+    return movable, movable.move_to(target, saved.strategy).making_room_for(saved.for_pod)
 
 
 def _with_cure(refusal: Refusal, saved: SavedMove) -> Refusal:

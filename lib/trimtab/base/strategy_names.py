@@ -6,3 +6,4 @@ from typing import Literal, get_args
 StrategyName = Literal["evacuate", "repair", "balance", "make-room", "renew", "pack"]
 STRATEGY_NAMES: tuple[StrategyName, ...] = get_args(StrategyName)
 REPAIR: StrategyName = "repair"
+MAKE_ROOM: StrategyName = "make-room"

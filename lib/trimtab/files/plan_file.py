@@ -8,7 +8,7 @@ from difflib import get_close_matches
 from typing import Any, cast, get_args
 
 from trimtab.base.errors import BadInputError
-from trimtab.base.strategy_names import STRATEGY_NAMES
+from trimtab.base.strategy_names import MAKE_ROOM, STRATEGY_NAMES
 from trimtab.files.documents import MIB, display_name, read_text
 from trimtab.messages.move import EVACUATE, Method
 
@@ -27,6 +27,7 @@ class SavedMove:
     target: str  # empty if the stand-in is to wait for a new node
     method: Method
     strategy: str
+    for_pod: str | None = None  # the Pending pod that it makes room for
 
     @property
     def namespace(self) -> str:
@@ -114,7 +115,10 @@ def _move_of(entry: Any) -> SavedMove:
     def one_of(field: str, choices: tuple[str, ...]) -> str:
         return text(field, "|".join(choices), " or ".join(map(_quoted, choices)))
 
-    pod = text("pod", f"{_NAME}/{_NAME}", "a namespace and a pod, such as shop/web-5d8f-x2k4q")
+    def pod_key(field: str) -> str:
+        return text(field, f"{_NAME}/{_NAME}", "a namespace and a pod, such as shop/web-5d8f-x2k4q")
+
+    pod = pod_key("pod")
     has_uid = entry.get("uid") not in (None, "")  # a snapshot that was written by hand has none
     strategy = one_of("strategy", STRATEGY_NAMES) if "strategy" in entry else "balance"
     is_open = strategy == EVACUATE and entry.get("to", "") is None
@@ -125,6 +129,7 @@ def _move_of(entry: Any) -> SavedMove:
         target="" if is_open else text("to", _NAME, "a node's name"),
         method=cast(Method, one_of("method", get_args(Method))),
         strategy=strategy,
+        for_pod=pod_key("for") if strategy == MAKE_ROOM else None,
     )
     if move.method == "evict" and not move.target:
         raise ValueError("only `trimtab drain` evicts a pod with no node in mind")

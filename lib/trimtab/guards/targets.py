@@ -9,7 +9,7 @@ import numpy as np
 from trimtab.base.arrays import Mask
 from trimtab.base.strategy_names import REPAIR
 from trimtab.cluster.node_table import NodeTable
-from trimtab.cluster.state import Cluster
+from trimtab.cluster.state import Cluster, occupied_node
 from trimtab.fit.attachments import Attachments
 from trimtab.fit.objections import Fit, Objection
 from trimtab.fit.placement import Placement
@@ -43,7 +43,8 @@ class TargetRules:
         self.placement = Placement(cluster, settings.metrics.default_bandwidth)
         self.replicas = ReplicaSpread(cluster)
         self.relocations: list[Relocation] = []  # every change that has been supposed, in order
-        self._attachments = Attachments(cluster, cluster.pods)
+        self.attachments = Attachments(cluster, cluster.pods)
+        self.reserved: dict[str, str] = {}  # by key of a Pending pod: the node that is to take it
         table = cluster.table
         self._unfit_nodes = table.cached(_unfit_nodes, lambda: _unfit_nodes(table))
         self._unselected_nodes = unselected_nodes(table, settings)
@@ -89,7 +90,7 @@ class TargetRules:
         pod = movable.pod
         self.placement.suppose(movable.replaced_pod.needs, pod.spec.node_name, -sign)
         self.placement.suppose(movable.needs, target, sign)
-        self._attachments.suppose(pod, target, sign)
+        self.attachments.suppose(pod, target, sign)
         self._relocate(pod, target if sign > 0 else pod.spec.node_name)
 
     def suppose_started(self, move: Move) -> None:
@@ -97,13 +98,30 @@ class TargetRules:
         pod = old_pod(move, self._cluster)
         if pod and (needs := arriving_needs(move, pod, self._cluster)):
             self.placement.suppose(needs, move.target, 1)
-            self._attachments.suppose(pod, move.target, 1)
+            self.attachments.suppose(pod, move.target, 1)
 
     def suppose_finished(self, move: Move) -> None:
         """Count that move as finished. Its volumes still count, as they are slow to detach."""
         if pod := old_pod(move, self._cluster):
             self.placement.suppose(self._cluster.needs(pod), move.source, -1)
             self._relocate(pod, move.target)
+        pending = self._cluster.pods.get(move.for_pod) if move.for_pod else None
+        # One that is nominated is counted on its node already.
+        if (
+            pending
+            and pending.live
+            and not (occupied_node(pending) or pending.key in self.reserved)
+        ):
+            self.reserve(pending, move.source, 1)
+
+    def reserve(self, pending: Pod, node: str, sign: int) -> None:
+        """Count a Pending pod as on a node (+1), or take that back (-1)."""
+        self.placement.suppose(self._cluster.needs(pending), node, sign)
+        self.attachments.suppose(pending, node, sign)
+        if sign > 0:
+            self.reserved[pending.key] = node
+        else:
+            del self.reserved[pending.key]
 
     def _relocate(self, pod: Pod, node: str) -> None:
         self.replicas.put(pod, node)
@@ -115,14 +133,14 @@ class TargetRules:
         yield from self.scheduling_fit(movable).objections
         yield from like_for_like.onto_unproven_platforms(movable.pod, self._cluster)
         yield from like_for_like.onto_reserved_nodes(table, source, movable.needs.nodes.tolerations)
-        yield from self._attachments.objections(movable.pod)
+        yield from self.attachments.objections(movable.pod)
 
     def _objections_beyond_scheduling(self, movable: Movable) -> Iterator[Objection]:
         pod, table, source = movable.pod, self.placement.table, movable.replaced_pod.row
         yield from like_for_like.onto_unproven_platforms(pod, self._cluster)
         tolerations = movable.needs.nodes.tolerations
         yield from like_for_like.onto_reserved_nodes(table, source, tolerations)
-        yield from self._attachments.objections(pod)
+        yield from self.attachments.objections(pod)
         yield from self.replicas.onto_one_node(pod)
         cautions = [
             *like_for_like.off_reserved_nodes(table, source, tolerations),

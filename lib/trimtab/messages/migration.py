@@ -28,3 +28,6 @@ class MoveCommand(Message):
     method: Method
     reason: ShortText
     strategy: ShortText = "balance"
+    for_pod: ShortText | None = Field(
+        default=None, description="The Pending pod that it makes room for, as namespace/name."
+    )

@@ -49,6 +49,7 @@ class Move(BaseModel):
     method: Method = "surge"
     strategy: str | None = None  # None if it was stored with none
     force: bool = False  # `trimtab drain --force` began it, so no opt-out undoes it
+    for_pod: str | None = None  # the key of the Pending pod that is to have its room on the source
 
     @classmethod
     def of(
@@ -72,6 +73,9 @@ class Move(BaseModel):
             strategy=strategy,
             force=force,
         )
+
+    def making_room_for(self, pod_key: str | None) -> Self:
+        return self.model_copy(update={"for_pod": pod_key})
 
     @property
     def id(self) -> str:

@@ -24,6 +24,7 @@ from trimtab_executor.mover import Mover
 from trimtab_executor.outcomes import Outcome, already_moving, refused
 from trimtab_executor.recheck import recheck
 from trimtab_executor.rights import optional_rights, rights_to_finish, rights_to_move
+from trimtab_executor.room_keeper import release_room
 from trimtab_executor.surge.driver import SurgeDriver
 
 TargetChoice = Callable[[Pod], Awaitable[str | Refusal]]
@@ -94,7 +95,10 @@ async def finish_moves(api: Api, moves: list[Move], settings: Settings) -> list[
     await require_rights(api, rights_to_finish(namespaces) + optional_rights(moves))
 
     async def finish(move: Move) -> MoveAndOutcome:
-        return await _post_event(api, move, await SurgeDriver(api, move, settings.moving).finish())
+        outcome = await SurgeDriver(api, move, settings.moving).finish()
+        if outcome.result != "moved":
+            await release_room(api, move)
+        return await _post_event(api, move, outcome)
 
     return await asyncio.gather(*map(finish, moves))
 

@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable, Collection
 from contextlib import nullcontext
 from datetime import datetime
+from functools import partial
 from http import HTTPStatus
 
 from trimtab.base import clock
@@ -20,6 +21,7 @@ from trimtab_executor.eviction.intent_store import IntentStore
 from trimtab_executor.outcomes import BackoffScope, Outcome, namespace_deleted, refused
 from trimtab_executor.recheck import recheck
 from trimtab_executor.rights import why_workload_is_forbidden
+from trimtab_executor.room_keeper import RoomKeeper
 from trimtab_executor.slot_race import give_way_if_beaten
 from trimtab_executor.surge import stand_in
 from trimtab_executor.surge.driver import SurgeDriver
@@ -37,6 +39,7 @@ class Mover:
         """At the `deadline`, a surge whose stand-in is not yet Ready is undone."""
         self._api, self._cluster, self._settings = api, cluster, settings
         self._deadline = deadline
+        self._room_keeper = RoomKeeper(api, cluster, settings)
         self._intents = IntentStore(api, settings.namespace or api.default_namespace, cluster)
 
     async def start(
@@ -54,7 +57,7 @@ class Mover:
         if move.method == "evict":
             if commit and (refusal := await commit()):
                 return refused(refusal, BackoffScope.NONE)
-            return await self._evict(movable.pod, move)
+            return await self._room_keeper.during(move, partial(self._evict, movable.pod, move))
         if refusal := await why_workload_is_forbidden(self._api, move):
             return refused(refusal)
         known_ids = {other.id for other in (*self._cluster.moves_in_flight(), *underway)}
@@ -88,10 +91,12 @@ class Mover:
         """An eviction records nothing on the pods, so `begun` is needed to find its new pod."""
         timing = self._settings.moving
         if move.method == "evict" and begun:
-            outcome = await resume_eviction(self._api, self._cluster, move, begun, timing)
+            finish = partial(resume_eviction, self._api, self._cluster, move, begun, timing)
+            outcome = await self._room_keeper.during(move, finish)
             await self._intents.drop(move)
             return outcome
-        return await SurgeDriver(self._api, move, timing, self._deadline).finish()
+        driver = SurgeDriver(self._api, move, timing, self._deadline)
+        return await self._room_keeper.during(move, driver.finish)
 
     async def _evict(self, pod: Pod, move: Move) -> Outcome:
         timing, steered = self._settings.moving, self._settings.webhook.port is not None

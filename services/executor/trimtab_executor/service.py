@@ -164,12 +164,20 @@ class Executor:
             already_charged=move.id in self._queue.accepted.charged_to_hourly_budget
         )
         verdict = self._checks.check(
-            command, pod, move, pacing=pacing, hourly_budget=budget, in_flight=in_flight
+            command,
+            pod,
+            move,
+            pacing=pacing,
+            hourly_budget=budget,
+            in_flight=in_flight,
+            queued=self._queue.accepted.open.values(),
         )
         if isinstance(verdict, Refusal):
             return await self._refuse(command, move, verdict)
         if verdict:
-            move = verdict.move_to(command.target, command.strategy)
+            move = verdict.move_to(command.target, command.strategy).making_room_for(
+                command.for_pod
+            )
             underway, commit = self._moves.running.values(), partial(self._commit_to, move)
             self._launch(move, partial(self._mover.start, verdict, move, underway, commit))
         return None

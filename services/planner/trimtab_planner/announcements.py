@@ -78,6 +78,7 @@ def _command(
         method=move.method,
         reason=planned.reason[:LONGEST_TEXT],
         strategy=move.strategy,
+        for_pod=move.for_pod,
     )
 
 

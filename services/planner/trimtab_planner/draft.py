@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trimtab.base.arrays import Counts, Mask
+from trimtab.base.arrays import Counts, Floats, Mask
 from trimtab.base.refusal import Refusal
 from trimtab.fit.inter_pod import InterPodFilter
 from trimtab.fit.objections import Fit, Objection
@@ -16,6 +16,7 @@ from trimtab.guards.like_for_like import topology_distance
 from trimtab.guards.replica_spread import DOUBLING_UP
 from trimtab.guards.targets import TargetRules
 from trimtab.load.hot import over_ceiling
+from trimtab.objects.pods import Pod
 from trimtab_planner.arrays import Float32s
 from trimtab_planner.candidates import Candidate
 from trimtab_planner.pool import Pool
@@ -178,6 +179,13 @@ class Draft:
         step = Step(candidate, target, tuple(dict.fromkeys(worsened)), doubles_up, source_shares)
         self._push(step)
         log.debug("Chose %s for %s", self.node_names[target], candidate.pod.key)
+
+    def reserve(self, pending: Pod, usage: Floats, node: str, sign: int) -> None:
+        """Keep room for a Pending pod on a node of any pool (+1), or take that back (-1)."""
+        self.rules.reserve(pending, node, sign)
+        self.pool.expect(usage, node, sign)
+        self._fitting_targets.clear()
+        self._cool_targets.clear()
 
     def undo_to(self, length: int) -> None:
         """Take back the latest steps, until this many are left."""

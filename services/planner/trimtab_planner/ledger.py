@@ -82,6 +82,7 @@ class Ledger(BaseModel):
     proposed: dict[str, Move] = {}  # dry-run moves that are already in the audit trail
     targets: dict[str, AwareDatetime] = {}  # the nodes that were lately given a pod, and when
     backoff: Backoff | None = None  # of the whole pool, once one of `targets` has been removed
+    moves_made_for: dict[str, int] = {}  # by key of a pod that is still Pending
     feedback: Feedback = Field(default_factory=Feedback)
 
     def unfinished_moves(self) -> list[Move]:
@@ -122,6 +123,11 @@ class Ledger(BaseModel):
             elif now - booking.ordered_at > settings.planning.command_ttl:
                 del self.bookings[move_id]  # its command has expired
         self._watch_targets(cluster, now)
+        self.moves_made_for = {
+            key: moves
+            for key, moves in self.moves_made_for.items()
+            if (pod := cluster.pods.get(key)) and not pod.spec.node_name
+        }
         self.proposed = {
             move_id: move for move_id, move in self.proposed.items() if old_pod(move, cluster)
         }
@@ -135,6 +141,8 @@ class Ledger(BaseModel):
         target = outcome.target or booking.move.target
         booking.move = booking.move.model_copy(update={"target": target})
         booking.confirmed, booking.done_at = True, outcome.at
+        if pending := booking.move.for_pod:
+            self.moves_made_for[pending] = self.moves_made_for.get(pending, 0) + 1
         self.targets[target] = outcome.at
         self._start_review(move_id, booking, outcome.at + settings.planning.review_after)
 

@@ -105,6 +105,12 @@ class Pool:
         usage: Floats = self._workloads.means[row] * HISTORY_UNITS
         return usage
 
+    def expect(self, usage: Floats, node: str, sign: int) -> None:
+        """Count the load of a Pending pod that is to come to a node (+1), or take that back."""
+        if (index := self.index_of.get(node)) is not None:
+            self.projected.add(usage, usage[:, None].astype(np.float32), index, sign)
+            self.arrivals[index] += sign
+
     def project_bookings(self, ledger: Ledger, unfinished: Iterable[Move], now: datetime) -> None:
         """Add to the projected load whatever part of earlier moves the metrics don't show yet."""
         bookings = dict(ledger.bookings)

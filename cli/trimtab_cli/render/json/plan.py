@@ -35,6 +35,7 @@ def plan_json(plan: ClusterPlan) -> Json:
                 "method": planned.move.method,
                 "reason": planned.reason,
                 "strategy": planned.move.strategy,
+                **({"for": planned.move.for_pod} if planned.move.for_pod else {}),
             }
             for planned in plan.moves
         ],

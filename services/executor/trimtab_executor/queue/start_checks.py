@@ -1,6 +1,7 @@
 """Whether a queued command may start, must wait, or is refused."""
 
 import time
+from collections.abc import Iterable
 
 from trimtab.base import clock
 from trimtab.base.errors import TrimtabError
@@ -9,6 +10,7 @@ from trimtab.cluster.state import Cluster
 from trimtab.guards.evacuation import Evacuation
 from trimtab.guards.movable import Movable
 from trimtab.guards.pacing import Pacing, why_out_of_hours
+from trimtab.guards.room import why_room_is_not_made
 from trimtab.kube.executors import ExecutorFinder
 from trimtab.messages.migration import MoveCommand
 from trimtab.messages.move import Move
@@ -48,6 +50,7 @@ class StartChecks:
         pacing: Pacing,
         hourly_budget: int,
         in_flight: list[Move],
+        queued: Iterable[MoveCommand],
     ) -> Movable | Refusal | None:
         """Start the command, refuse it, or leave it in the queue (None)."""
         settings, now = self._settings, clock.now()
@@ -75,6 +78,10 @@ class StartChecks:
             evacuation=Evacuation() if move.evacuates else None,
             strategy=move.strategy,
         )
+        if command.for_pod and not isinstance(verdict, Refusal):
+            to_leave = {each.pod: each.for_pod for each in queued}
+            move = move.making_room_for(command.for_pod)
+            verdict = why_room_is_not_made(move, to_leave, self._cluster, settings, now) or verdict
         if isinstance(verdict, Refusal):
             if verdict.transient and time.monotonic() - refused_since < _TRANSIENT_REFUSAL_SECONDS:
                 self._refused_since[move.id] = refused_since

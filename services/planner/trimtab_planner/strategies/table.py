@@ -5,6 +5,7 @@
 
 from trimtab_planner.strategies.balance.strategy import Balance
 from trimtab_planner.strategies.interface import Strategy
+from trimtab_planner.strategies.make_room.strategy import MakeRoom
 from trimtab_planner.strategies.repair.strategy import Repair
 
-STRATEGIES: tuple[type[Strategy], ...] = (Repair, Balance)
+STRATEGIES: tuple[type[Strategy], ...] = (Repair, Balance, MakeRoom)
