@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable, Collection
 from contextlib import nullcontext
 from datetime import datetime
+from functools import partial
 from http import HTTPStatus
 
 from trimtab.base import clock
@@ -22,6 +23,7 @@ from trimtab_executor.eviction.removal import CLEARED, remove
 from trimtab_executor.outcomes import BackoffScope, Outcome, namespace_deleted, refused
 from trimtab_executor.recheck import recheck
 from trimtab_executor.rights import why_workload_is_forbidden
+from trimtab_executor.room_keeper import RoomKeeper
 from trimtab_executor.slot_race import give_way_if_beaten
 from trimtab_executor.surge import stand_in
 from trimtab_executor.surge.driver import SurgeDriver
@@ -39,6 +41,7 @@ class Mover:
         """At the `deadline`, a surge whose stand-in is not yet Ready is undone."""
         self._api, self._cluster, self._settings = api, cluster, settings
         self._deadline = deadline
+        self._room_keeper = RoomKeeper(api, cluster, settings)
         self._intents = IntentStore(api, settings.namespace or api.default_namespace, cluster)
 
     async def start(
@@ -58,7 +61,7 @@ class Mover:
                 return refused(refusal, BackoffScope.NONE)
             if isinstance(movable, Removable):
                 return await remove(self._api, self._cluster, movable, move, self._settings.moving)
-            return await self._evict(movable, move)
+            return await self._room_keeper.during(move, partial(self._evict, movable, move))
         if refusal := await why_workload_is_forbidden(self._api, move):
             return refused(refusal)
         known_ids = {other.id for other in (*self._cluster.moves_in_flight(), *underway)}
@@ -94,10 +97,12 @@ class Mover:
         if move.clears:  # it had only the one step
             return CLEARED
         if move.method == "evict" and begun:
-            outcome = await resume_eviction(self._api, self._cluster, move, begun, timing)
+            finish = partial(resume_eviction, self._api, self._cluster, move, begun, timing)
+            outcome = await self._room_keeper.during(move, finish)
             await self._intents.drop(move)
             return outcome
-        return await SurgeDriver(self._api, move, timing, self._deadline).finish()
+        driver = SurgeDriver(self._api, move, timing, self._deadline)
+        return await self._room_keeper.during(move, driver.finish)
 
     async def _evict(self, movable: Movable, move: Move) -> Outcome:
         pod, annotations = movable.pod, movable.replacement_annotations
