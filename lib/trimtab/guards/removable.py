@@ -1,6 +1,5 @@
 """Whether `renew` may remove a pod that serves nothing: one that is not Ready, or has finished."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -20,7 +19,8 @@ from trimtab.settings import Settings
 from trimtab.workloads.lookup import workload_if_any, workload_ref_of
 
 _BARE_POD = Refusal(
-    "it has no controller, so it may be the only record of what ran",
+    "it has no controller, so it may be the only record of what ran; "
+    "renew.bare_pods would clear it",
     code="bare-pod",
     cure="set renew.bare_pods",
 )
@@ -60,7 +60,7 @@ class RemovalChecks:
         return refusal or Removable(due, workload_ref_of(pod, self._cluster))
 
     def _of_finished(self, pod: Pod, bare_pods: bool) -> Verdicts:
-        """No PDB counts it, and its controller has replaced it if it ever will."""
+        """No PDB counts it. Its logs and its status go with it."""
         never_moved = pods.why_never_moved(pod)
         yield pods.why_critical(pod) if never_moved is pods.JOB else never_moved
         yield from self._checks.of_scope(pod)
@@ -75,8 +75,8 @@ class RemovalChecks:
         yield opt_outs.why_workload_opted_out(workload) if workload else None
         yield opt_outs.why_pod_opted_out(pod, template, self._now)
         yield self._why_a_volume_would_go(pod)
-        if never_moved is pods.JOB and pod.status.phase == "Failed":
-            yield self._why_job_needs_its_logs(pod)
+        if workload and workload.owner is None:
+            yield self._why_its_job_needs_it(pod, is_plain_job=never_moved is pods.JOB)
         yield self._checks.why_key_backs_off(finished_pods_key(workload_ref_of(pod, self._cluster)))
 
     def _why_a_volume_would_go(self, pod: Pod) -> Refusal | None:
@@ -90,12 +90,26 @@ class RemovalChecks:
         waivers = (*self._settings.planning.allow, "data-stores")
         return local_data.why_data_would_be_lost(pod, template, waivers)
 
-    def _why_job_needs_its_logs(self, pod: Pod) -> Refusal | None:
+    def _why_its_job_needs_it(self, pod: Pod, *, is_plain_job: bool) -> Refusal | None:
+        """A Job keeps its counts in its status. Another controller may have only its pods to go by.
+
+        A pod with a reason, such as Evicted, was ended by its node, so it records no work.
+        """
+        if not self._has_live_sibling(pod):
+            return None
+        if is_plain_job and pod.status.phase == "Failed":
+            reason = "its Job is still running, and its logs say why that had to try again"
+        elif not is_plain_job and not pod.status.reason:
+            reason = "its controller still has pods running, and might run it again if it went"
+        else:
+            return None
+        return Refusal(reason, code="job-running")
+
+    def _has_live_sibling(self, pod: Pod) -> bool:
         owner, known = owner_key(pod), self._has_live_pod
         if owner not in known:
             known[owner] = any(each.live for each in self._cluster.pods_by_owner[owner])
-        reason = "its Job is still running, and its logs say why that had to try again"
-        return Refusal(reason, code="job-running") if known[owner] else None
+        return known[owner]
 
     def _of_unready(self, due: Due) -> Verdicts:
         checks, pod = self._checks, due.pod
@@ -125,20 +139,27 @@ class RemovalChecks:
             cure = "give its template the pod's present size"
             yield Refusal(why_smaller, code="resized-in-place", cure=cure)
 
-    def _of_state(self, due: Due, facts: PodFacts) -> Iterator[Refusal | None]:
-        pod, patience = due.pod, self._settings.moving.patience
+    def _of_state(self, due: Due, facts: PodFacts) -> Verdicts:
+        pod = due.pod
         if not pod.spec.node_name and (pod.spec.scheduling_gates or pod.status.nominated_node_name):
             reason = "it is gated, or room is being made for it, and it would lose its turn"
             yield Refusal(reason, code="awaiting-its-turn")
-        if not pod.all_containers_run:
-            return
-        unready_since = condition(pod.status.conditions, "Ready").last_transition_time
-        if unready_since and self._now - unready_since < patience:
-            reason = f"it runs, and has been unready for less than {format_duration(patience)}"
-            yield Refusal(reason, code="just-turned-unready")
-        # A database that is recovering, or a standby, is unready for a good reason.
-        if due.trigger is Trigger.AGE and facts.why_no_surge:
+        is_crashing = due.trigger is Trigger.RESTARTS and not pod.all_containers_run
+        if not is_crashing:
+            yield self._why_it_may_recover(pod)
+        # A standby, a database that is recovering and a pipeline's step all work while unready.
+        may_be_at_work = not is_crashing and _runs_anything(pod)
+        may_not_be_replaced = facts.workload.owner is None
+        if facts.why_no_surge and (may_be_at_work or may_not_be_replaced):
             yield self._checks.why_no_eviction(facts)
+
+    def _why_it_may_recover(self, pod: Pod) -> Refusal | None:
+        patience = self._settings.moving.patience
+        unready_since = condition(pod.status.conditions, "Ready").last_transition_time
+        if unready_since is None or self._now - unready_since >= patience:
+            return None
+        reason = f"it has been unready for less than {format_duration(patience)}"
+        return Refusal(reason, code="just-turned-unready")
 
     def _why_workload_is_unwell(self, facts: PodFacts) -> Refusal | None:
         owner, known = owner_key(facts.pod), self._why_unwell
@@ -148,6 +169,12 @@ class RemovalChecks:
             is_only_unready = unrest is None or unrest.code == "replicas-not-ready"
             known[owner] = _why_broken(facts.workload.ref, replicas) if is_only_unready else unrest
         return known[owner]
+
+
+def _runs_anything(pod: Pod) -> bool:
+    statuses = (*pod.status.init_container_statuses, *pod.status.container_statuses)
+    states = (each.state for each in statuses)
+    return pod.all_containers_run or any(not (each.waiting or each.terminated) for each in states)
 
 
 def _why_broken(workload: WorkloadRef, replicas: list[Pod]) -> Refusal | None:

@@ -1,17 +1,24 @@
 """Which finished pods are cleared."""
 
+import json
+
 import pytest
 
 from tests.services.planner.strategies.renew.worlds import (
     carry_out,
     code,
+    crash_looping,
     finished,
     moves,
     nodes,
     renew,
     settings,
 )
-from tests.support.world import HOST, ago, mounting, owned_by
+from tests.support.world import HOST, NOW, ago, mounting, owned_by
+from trimtab.cluster.state import Cluster
+from trimtab.files.snapshot import SNAPSHOT_KINDS, write_snapshot
+from trimtab.settings import Settings
+from trimtab_app.cluster_plan import ClusterPlan
 
 
 def cleared(plan):
@@ -71,6 +78,32 @@ def test_a_running_job_keeps_the_logs_of_its_failures():
     failed = finished(world, "first-try")
     world.app("retry", "n1").pod["metadata"]["ownerReferences"] = owned_by("Job", "report")
     assert code(renew(world, failed_after="1h"), failed) == "job-running"
+
+
+def test_an_unknown_controller_keeps_its_record_of_work_until_its_last_pod_ends():
+    world, owner = nodes(), ("PyTorchJob", "train", "kubeflow.org/v1")
+    done = finished(world, "done", owner=owner, exit_code=0)
+    finished(world, "evicted", owner=owner, status={"reason": "Evicted"})
+    worker = world.app("worker", "n1").pod
+    worker["metadata"]["ownerReferences"] = owned_by(*owner)
+    plan = renew(world, failed_after="1h", succeeded_after="1h")
+    assert (cleared(plan), code(plan, done)) == (["evicted"], "job-running")
+    world.items.remove(worker)
+    assert cleared(renew(world, succeeded_after="1h")) == ["done"]
+
+
+def test_a_snapshot_keeps_what_makes_a_pod_due():
+    world = nodes()
+    finished(world, "failed", exit_code=2), finished(world, "just-failed", exit_code=2, hours=0.5)
+    crash_looping(world.app("web", "n1").pod)
+    scopes = [
+        {"failed_after": "1h", "states": ["Error"], "exit_codes": [2]},
+        {"max_restarts": 9, "states": ["CrashLoopBackOff"]},
+    ]
+    items = write_snapshot(world.cluster())["items"]
+    saved = Cluster(SNAPSHOT_KINDS[i["kind"]].read(json.dumps(i).encode()) for i in items)
+    plan = ClusterPlan.of(saved, Settings(**settings(scopes=scopes)), NOW)
+    assert [planned.move.pod for planned in plan.moves] == ["web-5d8f-0", "failed"]
 
 
 def test_only_data_that_outlasts_the_containers_holds_a_pod_and_so_does_an_opt_out():

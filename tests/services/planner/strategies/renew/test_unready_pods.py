@@ -9,6 +9,7 @@ from tests.services.planner.strategies.renew.worlds import (
     moves,
     nodes,
     renew,
+    restarted,
     settings,
     unready,
     unscheduled,
@@ -100,10 +101,11 @@ def test_a_pdb_that_is_short_keeps_the_pod_unless_its_policy_says_otherwise():
     assert moves(renew(world, max_restarts=5)) == removed(web.pod)
 
 
-def test_an_old_pod_is_not_removed_for_a_moment_of_unreadiness():
+@pytest.mark.parametrize("state", [{}, {"terminated": {"exitCode": 1}}])
+def test_an_old_pod_is_not_removed_for_a_moment_of_unreadiness(state):
     world = nodes()
     web = world.app("web", "n1")
-    unready(web.pod, seconds=5)
+    unready(restarted(web.pod, 0, state=state), seconds=5)
     assert code(renew(world, max_age="1h"), web.pod) == "just-turned-unready"
     unready(web.pod, minutes=5)
     assert moves(renew(world, max_age="1h")) == removed(web.pod)
@@ -112,10 +114,33 @@ def test_an_old_pod_is_not_removed_for_a_moment_of_unreadiness():
 def test_a_stateful_pod_that_runs_needs_evict_and_one_that_crashes_does_not():
     world = nodes()
     db = world.stateful("db", "n1")
-    unready(db.pod)
-    assert code(renew(world, max_age="1h"), db.pod) == "cannot-surge"
+    restarted(unready(db.pod), 9)
+    for terms in ({"max_age": "1h"}, {"max_restarts": 5}):
+        assert code(renew(world, **terms), db.pod) == "cannot-surge"
     crash_looping(db.pod)
-    assert moves(renew(world, max_age="1h")) == removed(db.pod)
+    for terms in ({"max_age": "1h"}, {"max_restarts": 5}):
+        assert moves(renew(world, **terms)) == removed(db.pod)
+
+
+@pytest.mark.parametrize(
+    "status",
+    [
+        {"containerStatuses": [{"name": "app"}, {"name": "setup", "state": {"terminated": {}}}]},
+        {"phase": "Pending", "initContainerStatuses": [{"name": "restore"}]},
+    ],
+)
+def test_an_old_stateful_pod_with_any_container_at_work_needs_evict(status):
+    world = nodes()
+    db = merge(unready(world.stateful("db", "n1").pod), {"status": status})
+    assert code(renew(world, max_age="1h"), db) == "cannot-surge"
+    assert moves(renew(world, {"evict": True}, max_age="1h")) == removed(db)
+
+
+def test_a_pod_of_an_unknown_controller_needs_evict_even_if_it_crashes():
+    world, step = sick_replicas(1, ["n1"])
+    step.pod["metadata"]["ownerReferences"] = owned_by("TaskRun", "build", "tekton.dev/v1")
+    assert code(renew(world, max_restarts=5), step.pod) == "cannot-surge"
+    assert moves(renew(world, {"evict": True}, max_restarts=5)) == removed(step.pod)
 
 
 def test_pods_that_are_stuck_starting_are_planned_once_even_with_no_node():
