@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from trimtab.messages.audit import AuditRecord, newer_record
-from trimtab.messages.move import EVACUATE
+from trimtab.messages.move import RENEW
 
 # Reviewed moves have a limit of their own. A review comes long after its move, so under one limit
 # the newer moves would crowd the reviewed ones out.
@@ -68,17 +68,27 @@ class RecentMoves:
         age, stage = now - latest.at, latest.result or _STAGE_BY_KIND[latest.kind]
         gain = move.review and move.review.reason
         strategy = latest.strategy or (move.order.strategy if move.order else None)
-        # The planner reviews only its own moves, and an evacuation is not made for a gain.
-        if not gain and stage == "moved" and move.order and strategy != EVACUATE:
+        # The planner reviews only its own moves, and only `balance` makes them for a gain.
+        if not gain and stage == "moved" and move.order and strategy in (None, "balance"):
             gain = "being measured" if age < 2 * self._review_after else "not measured"
         return {
             "at": latest.at.timestamp(),
             "pod": latest.pod,
             "from": latest.source,
             "to": latest.target,
+            "route": _route(move.order or latest, latest.target, strategy),
             "strategy": strategy,
             "stage": "no outcome" if stage == "ordered" and age > _OUTCOME_OVERDUE else stage,
             "why": move.order and move.order.reason,
             "outcome": latest.reason if latest.result else None,
             "gain": gain,
         }
+
+
+def _route(order: AuditRecord, target: str | None, strategy: str | None) -> str:
+    """`target` is where the pod landed, once that is known."""
+    if strategy == RENEW and not order.target:
+        return f"removed from {order.source}" if order.source else "removed"
+    if strategy == RENEW and target == order.source:
+        return f"replaced on {target}"
+    return f"{order.source} → {target or 'any node with room'}"

@@ -83,3 +83,5 @@ def test_an_audit_line_has_the_strategy_and_says_that_a_move_has_no_target(capsy
     moving, staying = capsys.readouterr().out.splitlines()
     assert moving.endswith("command shop/web old -> any node with room: why (strategy: evacuate)")
     assert staying.endswith("refusal shop/web old: why (strategy: evacuate)")
+    print_records([order.model_copy(update={"strategy": "renew"})], following=False)
+    assert capsys.readouterr().out.endswith("command shop/web old: why (strategy: renew)\n")

@@ -2,6 +2,8 @@
 
 from datetime import timedelta
 
+import pytest
+
 from tests.services.dashboard.messages import cycle, record
 from trimtab.base import clock
 from trimtab.messages.audit import JobFacts
@@ -55,3 +57,20 @@ def test_an_evacuation_awaits_no_gain_and_shows_where_it_landed():
     (waiting,), (moved,) = shown_after(order)["moves"], shown_after(order, end)["moves"]
     assert (waiting["to"], waiting["strategy"]) == (None, "evacuate")
     assert (moved["to"], moved["strategy"], moved["gain"]) == ("new", "evacuate", None)
+
+
+@pytest.mark.parametrize(
+    ("source", "target", "landed_on", "route"),
+    [
+        ("a", "a", "a", "replaced on a"),
+        ("a", "a", "b", "a → b"),
+        ("a", None, None, "removed from a"),
+        (None, None, "b", "removed"),
+    ],
+)
+def test_a_renewal_awaits_no_gain_and_says_what_became_of_the_pod(source, target, landed_on, route):
+    move = {"move": "m", "pod": "shop/web", "source": source, "strategy": "renew"}
+    order = record("command", "it is due", target=target, **move)
+    end = record("outcome", "done", result="moved", target=landed_on, **move)
+    (shown,) = shown_after(order, end)["moves"]
+    assert (shown["route"], shown["gain"]) == (route, None)

@@ -2,6 +2,7 @@
 
 from trimtab.base import clock
 from trimtab.messages.audit import AuditRecord
+from trimtab.messages.move import RENEW
 from trimtab_cli.render.terminal.lines import print_lines
 
 _NO_TARGET = "any node with room"
@@ -16,7 +17,7 @@ def print_records(records: list[AuditRecord], *, following: bool) -> None:
 
 
 def _described(record: AuditRecord) -> str:
-    """A refusal that has no move's id is about a pod that stays, and so has no route."""
-    if record.move and record.pod and not record.target:
+    """A refusal with no move's id is of a pod that stays. It has no route, nor has a removal."""
+    if record.move and record.pod and not record.target and record.strategy != RENEW:
         record = record.model_copy(update={"target": _NO_TARGET})
     return f"{record} (strategy: {record.strategy})" if record.strategy else str(record)

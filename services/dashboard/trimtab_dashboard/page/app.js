@@ -106,10 +106,12 @@ function drawChart() {
 }
 
 function whyStillHot(node, pool) {
-  const leaving = state.moves.filter((move) => move.stage === "ordered" && move.from === node.name);
+  // A renewal says nothing of its node's load: its pod may stay there, or have stopped long ago.
+  const movesOff = state.moves.filter((move) => move.from === node.name && move.strategy !== "renew");
+  const leaving = movesOff.filter((move) => move.stage === "ordered");
   if (leaving.length) return `${plural(leaving.length, "pod")} on the way out.`;
   if (pool.stopped || node.stuck) return pool.stopped ?? node.stuck;
-  const last = state.moves.find((move) => move.from === node.name)?.stage;
+  const last = movesOff[0]?.stage;
   if (last === "proposed") return "This is a dry run: moves are only proposed.";
   if (last === "moved") return "Pods have left, and its metrics are catching up.";
   return "Hotter nodes come first. `trimtab plan` explains every one.";
@@ -129,7 +131,7 @@ function drawMoves() {
     .filter((move) => matchesFilter(move.pod, move.from, move.to))
     .sort((a, b) => (b.stage === "ordered") - (a.stage === "ordered"));
   table("moves", ["When", "State", "Pod", "Route", "Strategy", "Reason", "Real gain"], moves.map((move) => [
-    timeOfDay(move.at), stage(move.stage), move.pod, `${move.from} → ${move.to ?? "any node with room"}`, move.strategy,
+    timeOfDay(move.at), stage(move.stage), move.pod, move.route, move.strategy,
     move.stage === "moved" ? (move.why ?? move.outcome) : (move.outcome ?? move.why),
     move.gain,
   ]), "No moves yet.");
