@@ -9,36 +9,30 @@ from typing import NamedTuple, Self
 from trimtab.base.errors import BadInputError, TrimtabError
 from trimtab.base.words import first_few
 from trimtab.cluster.state import Cluster
-from trimtab.guards.evacuation import Departure, Evacuation
+from trimtab.guards.evacuation import Departure
 from trimtab.guards.obstacles import Obstacles
 from trimtab.guards.pacing import Pacing
 from trimtab.load.imbalance import imbalance
-from trimtab.messages.metrics import NodeUsage
 from trimtab.messages.move import EVACUATE
 from trimtab.messages.scores import NodeScore, Shares
 from trimtab.settings import Settings
 from trimtab_app import plan_notes
 from trimtab_app.drain.request import DrainOrder
+from trimtab_app.plan_pass import Inputs
 from trimtab_app.plan_warnings import input_warnings
 from trimtab_app.reach.groups import Grouper
 from trimtab_app.reach.loads import Loads
 from trimtab_app.reach.tally import Reach
+from trimtab_app.settling.passes import Settled
 from trimtab_collector.measure import measure
 from trimtab_collector.samples import Samples
 from trimtab_collector.smoothing import SmoothedUsage
-from trimtab_planner.ledger import Booking, Ledger
-from trimtab_planner.node_loads import Measurements
-from trimtab_planner.planning_round import PlanningRound
-from trimtab_planner.pool import Pool
 from trimtab_planner.pool_plan import PlannedMove, PoolPlan, Skip
 from trimtab_planner.selection import Selection
 from trimtab_planner.strategies.evacuate.whole_plan import (
     EvacuationPlan,
-    nodes_to_evacuate,
-    plan_evacuation,
 )
 from trimtab_scorer.ahp import consistent_weights
-from trimtab_scorer.scoring import Hysteresis, score_pool
 from trimtab_scorer.service import log_scores
 
 
@@ -47,25 +41,15 @@ class Imbalance(NamedTuple):
     after: float
 
 
-class Inputs(NamedTuple):
-    cluster: Cluster
-    settings: Settings
-    now: datetime
-    pacing: Pacing
-    obstacles: Obstacles
-    usage: list[NodeUsage]
-    selection: Selection
-    drain: DrainOrder | None
-
-
 @dataclass(frozen=True)
 class ClusterPlan:
     inputs: Inputs
-    going: dict[str, Departure]  # the nodes that are drained or evacuated
-    evacuation: EvacuationPlan  # it comes first, and may cross pools
-    pools: dict[str, PoolPlan]
+    settled: Settled
+    evacuation: EvacuationPlan
     weights: Shares  # of the pool that has figures for the most criteria
-    evacuation_note: str | None  # whether those nodes can be emptied, if that was asked
+    evacuation_note: (
+        str | None
+    )  # whether the nodes that are going can be emptied, if that was asked
     other_notes: list[str]  # why nothing moves, or nothing more
     warnings: list[str]  # about the input
 
@@ -93,21 +77,29 @@ class ClusterPlan:
         obstacles = Obstacles(cluster, settings, now, pacing)
         inputs = Inputs(cluster, settings, now, pacing, obstacles, usage, selection, drain)
 
-        going = drain.departures if drain else nodes_to_evacuate(cluster, settings)
-        terms = drain.evacuation if drain else Evacuation()
-        evacuation = plan_evacuation(
-            cluster, settings, now, going, terms, Measurements(usage), pacing, selection
-        )
-        pools = _plan_pools(inputs, _ledger_of(evacuation, now))
+        settled = Settled.of(inputs)
+        first, evacuation = settled.first, _whole_evacuation(settled)
+        for pool in first.pools.values():
+            log_scores(pool.scores, settings.scoring)
 
         verdict = None
         if drain or EVACUATE in settings.planning.strategies:
-            verdict = plan_notes.evacuation_note(evacuation, going, selection, settings)
-        notes = [] if drain else _other_notes(inputs, pools, going)
+            verdict = plan_notes.evacuation_note(evacuation, first.going, selection, settings)
+        notes = [] if drain else _other_notes(inputs, settled)
         evacuated = {planned.move.namespace for planned in evacuation.moves}
         warnings = input_warnings(cluster, settings, namespaces, evacuated) + pacing_warnings
-        weights = _weights_to_show(pools, settings)
-        return cls(inputs, going, evacuation, pools, weights, verdict, notes, warnings)
+        weights = _weights_to_show(first.pools, settings)
+        return cls(inputs, settled, evacuation, weights, verdict, notes, warnings)
+
+    @property
+    def going(self) -> dict[str, Departure]:
+        """The nodes that are drained or evacuated."""
+        return self.settled.first.going
+
+    @property
+    def pools(self) -> dict[str, PoolPlan]:
+        """With their scores and loads as they were measured."""
+        return self.settled.first.pools
 
     @property
     def scores(self) -> list[NodeScore]:
@@ -115,23 +107,21 @@ class ClusterPlan:
 
     @property
     def moves(self) -> list[PlannedMove]:
-        return [
-            *self.evacuation.moves,
-            *(move for plan in self.pools.values() for move in plan.moves),
-        ]
+        return self.settled.moves
 
     @property
     def skipped(self) -> list[Skip]:
-        return [*self.evacuation.skipped, *self.skipped_on_hot_nodes]
+        return [*self.evacuation.skipped, *self.skipped_in_pools]
 
     @property
-    def skipped_on_hot_nodes(self) -> list[Skip]:
-        settled = {each.move.pod_key for each in self.evacuation.moves}
-        settled |= {skip.pod for skip in self.evacuation.skipped}
+    def skipped_in_pools(self) -> list[Skip]:
+        """By the strategies other than `evacuate`."""
+        done = {each.move.pod_key for each in self.moves}
+        done |= {skip.pod for skip in self.evacuation.skipped}
         # One pool may make the room that another could not.
-        settled |= {each.move.for_pod for each in self.moves if each.move.for_pod}
-        others = (skip for plan in self.pools.values() for skip in plan.skipped)
-        return [skip for skip in others if skip.pod not in settled]
+        done |= {each.move.for_pod for each in self.moves if each.move.for_pod}
+        others = (skip for plan in self.settled.last.pools.values() for skip in plan.skipped)
+        return [skip for skip in others if skip.pod not in done]
 
     @property
     def notes(self) -> list[str]:
@@ -160,18 +150,11 @@ class ClusterPlan:
     def imbalance(self) -> Imbalance:
         return Imbalance(
             before=imbalance([plan.loads_before for plan in self.pools.values()]),
-            after=imbalance([plan.loads_after for plan in self.pools.values()]),
+            after=imbalance([plan.loads_after for plan in self.settled.last.pools.values()]),
         )
 
     def utilization_after(self, score: NodeScore) -> Shares | None:
-        return self.pools[score.pool].after(score)
-
-
-def by_pool(nodes: list[NodeUsage]) -> dict[str, list[NodeUsage]]:
-    pools: dict[str, list[NodeUsage]] = {}
-    for node in nodes:
-        pools.setdefault(node.pool, []).append(node)
-    return pools
+        return self.settled.last.pools[score.pool].after(score)
 
 
 def _known_nodes(names: Collection[str], cluster: Cluster) -> frozenset[str]:
@@ -184,42 +167,25 @@ def _known_nodes(names: Collection[str], cluster: Cluster) -> frozenset[str]:
     return frozenset(bare)
 
 
-def _ledger_of(evacuation: EvacuationPlan, now: datetime) -> Ledger:
-    """The evacuation's moves as if they had been ordered, so that each pool allows for them."""
-    bookings = {
-        planned.move.id: Booking(move=planned.move, usage=planned.usage, ordered_at=now)
-        for planned in evacuation.moves
-    }
-    return Ledger(bookings=bookings)
+def _whole_evacuation(settled: Settled) -> EvacuationPlan:
+    if settled.last is settled.first:
+        return settled.first.evacuation
+    moves = [each for each in settled.moves if each.move.evacuates]
+    without_room = [each for each in moves if not each.move.target]
+    return EvacuationPlan(moves, settled.last.evacuation.skipped, without_room)
 
 
-def _plan_pools(inputs: Inputs, ledger: Ledger) -> dict[str, PoolPlan]:
-    cluster, settings, now, pacing, obstacles, usage, selection, drain = inputs
-    strategies = () if drain else None
-    planning = PlanningRound(
-        cluster, settings, pacing, now, ledger.unfinished_moves(), selection, strategies, obstacles
-    )
-    weights = consistent_weights(settings.scoring.judgments)
-    # There is no later cycle to confirm that a node is hot.
-    scoring = settings.scoring.model_copy(update={"confirm": 1})
-    pools = {}
-    for name, nodes in sorted(by_pool(usage).items()):
-        _, scores = score_pool(Hysteresis(), nodes, weights, scoring)
-        log_scores(scores, scoring)
-        pools[name] = planning.plan(
-            Pool(nodes, scores, cluster, settings), ledger, until_settled=True
-        )
-    return pools
-
-
-def _other_notes(inputs: Inputs, pools: dict[str, PoolPlan], going: Collection[str]) -> list[str]:
+def _other_notes(inputs: Inputs, settled: Settled) -> list[str]:
     cluster, settings, now, pacing, _, _, selection, _ = inputs
-    if not pools:
+    if not settled.first.pools:
         return ["There are no nodes."]
     notes: list[str] = []
     if settings.planning.goes_by_load:
-        notes += plan_notes.pool_notes(pools, cluster, selection, going)
-    if note := plan_notes.pacing_note(pools, cluster, pacing, settings, now):
+        notes += plan_notes.pool_notes(settled.last.pools, cluster, selection, settled.first.going)
+    if settled.is_cut_short:
+        notes.append("Once these moves have been made, another plan may find more.")
+    paced = sum(not (each.move.evacuates or each.move.clears) for each in settled.moves)
+    if note := plan_notes.pacing_note(paced, cluster, pacing, settings, now):
         notes.append(note)
     return notes
 

@@ -57,7 +57,7 @@ def _why_no_source(score: NodeScore) -> str:
 
 
 def pacing_note(
-    pools: Mapping[str, PoolPlan],
+    moves: int,
     cluster: Cluster,
     pacing: Pacing,
     settings: Settings,
@@ -72,7 +72,7 @@ def pacing_note(
     if refusal := why_no_move_can_start(cluster, pacing, settings, now):
         return f"No move {'but an evacuation ' if evacuates else ''}can start: {refusal.reason}."
     allowed = pacing.budget_left(hourly_budget(settings, len(cluster.nodes)), now)
-    if sum(len(plan.moves) for plan in pools.values()) > allowed:
+    if moves > allowed:
         room = pluralize(allowed, "move") + (" besides evacuations" if evacuates else "")
         return f"The hourly budget has room for {room}; the rest would wait."
     return None

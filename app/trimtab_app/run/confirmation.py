@@ -6,7 +6,7 @@ from trimtab.cluster.state import Cluster
 from trimtab.messages.metrics import NodeUsage
 from trimtab.messages.scores import NodeScore
 from trimtab.settings import Settings
-from trimtab_app.cluster_plan import by_pool
+from trimtab_app.plan_pass import by_pool
 from trimtab_collector.measure import measure
 from trimtab_collector.samples import Samples
 from trimtab_collector.smoothing import SmoothedUsage

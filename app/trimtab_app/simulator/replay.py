@@ -15,7 +15,7 @@ from trimtab.files.recording import Recording
 from trimtab.load.node_shares import NodeShares
 from trimtab.messages.metrics import NodeUsage
 from trimtab.settings import Settings
-from trimtab_app.cluster_plan import by_pool
+from trimtab_app.plan_pass import by_pool
 from trimtab_app.simulator.cluster import SimulatedCluster
 from trimtab_app.simulator.services import SimulatedServices
 from trimtab_collector.measure import measure

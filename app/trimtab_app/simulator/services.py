@@ -10,7 +10,7 @@ from trimtab.guards.pacing import Pacing
 from trimtab.messages.audit import AuditRecord
 from trimtab.messages.metrics import NodeUsage
 from trimtab.settings import Settings
-from trimtab_app.cluster_plan import by_pool
+from trimtab_app.plan_pass import by_pool
 from trimtab_collector.measure import measure
 from trimtab_collector.samples import Samples
 from trimtab_collector.smoothing import SmoothedUsage

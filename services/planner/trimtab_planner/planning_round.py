@@ -20,8 +20,6 @@ from trimtab_planner.selection import EVERY_POD, Selection
 from trimtab_planner.strategies.interface import PlanInputs, Strategy
 from trimtab_planner.strategies.table import STRATEGIES
 
-_MOST_LAPS = 8
-
 
 class PlanningRound:
     """Plans pools in turn at one moment. Each pool's plan allows for the earlier pools' moves."""
@@ -63,43 +61,32 @@ class PlanningRound:
         ledger: Ledger,
         most_moves: float = math.inf,
         most_explained_nodes: int | None = None,
-        *,
-        until_settled: bool = False,
     ) -> PoolPlan:
         """Let each strategy add its moves in turn, up to `most_moves` in all.
-
-        One strategy's moves can make room for another's. The live planner finds those in its next
-        cycles. A plan that has none to follow it goes on, lap after lap, `until_settled`.
 
         This adds the booked and the planned moves to `pool.projected`, so a `Pool` can be planned
         only once. The ledger is only read.
         """
         pool.project_bookings(ledger, self._unfinished, self._now)
         moves: list[PlannedMove] = []
-        latest: dict[str, Strategy] = {}  # by name, in order of precedence
-        for lap in range(_MOST_LAPS if until_settled and len(self._strategies) > 1 else 1):
-            if lap:
-                pool.scored_sources = pool.projected.hot
-            moves_before, vetoes = len(moves), list[Veto]()
-            for strategy_type in self._strategies:
-                inputs = self._inputs(strategy_type.name, pool, ledger, most_explained_nodes)
-                draft = Draft(
-                    pool,
-                    self._target_rules,
-                    tuple(vetoes),
-                    most_moves - sum(not each.move.clears for each in moves),
-                    may_heat_targets=strategy_type.may_heat_targets,
-                )
-                strategy = strategy_type(inputs, draft, PoolPlan(pool, strategy_type.name))
-                strategy.add_moves()
-                new_moves = strategy.planned_moves()
-                moves += new_moves
-                self._earlier_moves |= {each.move.pod_key: each.move for each in new_moves}
-                latest[strategy.name] = strategy
-                vetoes.append(strategy.vetoes)
-            if len(moves) == moves_before:
-                break
-        plan = PoolPlan.joined(pool, moves, [strategy.plan for strategy in latest.values()])
+        parts, vetoes = list[PoolPlan](), list[Veto]()
+        for strategy_type in self._strategies:
+            inputs = self._inputs(strategy_type.name, pool, ledger, most_explained_nodes)
+            draft = Draft(
+                pool,
+                self._target_rules,
+                tuple(vetoes),
+                most_moves - sum(not each.move.clears for each in moves),
+                may_heat_targets=strategy_type.may_heat_targets,
+            )
+            strategy = strategy_type(inputs, draft, PoolPlan(pool, strategy_type.name))
+            strategy.add_moves()
+            new_moves = strategy.planned_moves()
+            moves += new_moves
+            self._earlier_moves |= {each.move.pod_key: each.move for each in new_moves}
+            parts.append(strategy.plan)
+            vetoes.append(strategy.vetoes)
+        plan = PoolPlan.joined(pool, moves, parts)
         if self._selection.nodes:
             _forget_other_nodes(plan, self._selection)
         return plan

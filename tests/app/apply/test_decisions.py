@@ -6,7 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 from tests.services.planner.strategies.evacuate.worlds import CORDONED, REMOVED
-from tests.services.planner.test_properties import random_world
+from tests.support.random_world import random_world
 from tests.support.world import NOW, World, ago, asking, labelled, merge
 from trimtab.base.refusal import Refusal
 from trimtab.files.plan_file import SavedMove

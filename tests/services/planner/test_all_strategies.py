@@ -5,9 +5,11 @@ from collections import Counter
 
 from tests.services.planner.strategies.make_room.worlds import pending
 from tests.services.planner.strategies.renew.worlds import aged, finished, restarted
-from tests.services.planner.test_properties import PlanChecker, random_world
-from tests.support.world import PREFERRED, ZONE, ago, key_of, merge, spread
+from tests.support.plan_checker import PlanChecker
+from tests.support.random_world import random_world
+from tests.support.world import PREFERRED, ZONE, key_of, merge, spread
 from trimtab.base.strategy_names import STRATEGY_NAMES
+from trimtab.objects.node_hold import HOLD
 
 SEEDS = range(120)
 SETTINGS = {
@@ -44,22 +46,48 @@ def troubled_world(seed):
     return world, forbidden
 
 
-def carry_out(world, move, *, rested):
-    """The new pod takes the old one's name. Once it has `rested`, it may be moved again."""
-    pod = next(pod for pod in world.of_kind("Pod") if key_of(pod) == move["pod"])
-    if move["method"] == "delete":
-        world.items.remove(pod)
-        return
-    age = {"hours": 6 if rested else 0}
-    merge(aged(pod, **age), {"status": {"startTime": ago(**age), "containerStatuses": None}})
-    pod["spec"]["nodeName"] = move["to"]
+def carry_out(world, moves, *, rested=False):
+    """As the executor and the scheduler would, checking each step. New pods keep the old names."""
+    checker, pods = PlanChecker(world), {key_of(pod): pod for pod in world.of_kind("Pod")}
+    since = {"hours": 6 if rested else 0}
+
+    def start(pod):
+        ready = [{"type": "Ready", "status": "True"}]
+        aged(pod, **since)["status"] = {"phase": "Running", "conditions": ready}
+
+    for move in moves:
+        if move["method"] == "delete":
+            world.items.remove(pods[move["pod"]])
+            continue
+        checker.check(move)
+        start(pods[move["pod"]])
+        if move["strategy"] == "pack":
+            hold = {"key": HOLD, "effect": "PreferNoSchedule", "value": str(2**32)}
+            checker.nodes[move["from"]]["spec"]["taints"] = [*checker.taints(move["from"]), hold]
+    for key, node in {move["for"]: move["from"] for move in moves if "for" in move}.items():
+        checker.check_node(pods[key], node)
+        start(merge(pods[key], {"spec": {"nodeName": node}}))
+        world.silent.remove(key)
 
 
-def let_pending_pods_in(world, moves):
-    rooms = {move["for"]: move["from"] for move in moves if "for" in move}
-    for pod in world.of_kind("Pod"):
-        if node := rooms.get(key_of(pod)):
-            ready = [{"type": "Ready", "status": "True"}]
-            pod["status"] = {"phase": "Running", "startTime": ago(hours=0), "conditions": ready}
-            pod["spec"]["nodeName"] = node
-            world.silent.remove(key_of(pod))
+def moves_of(world):
+    """But for those that wait for a new node, which a still cluster never gets."""
+    moves = world.plan(**SETTINGS)["moves"]
+    return [move for move in moves if move["to"] or move["strategy"] != "evacuate"]
+
+
+def test_each_step_is_legal_and_the_next_plan_is_empty():
+    made = Counter()
+    for seed in SEEDS:
+        print("seed", seed)
+        world, forbidden = troubled_world(seed)
+        moves = moves_of(world)
+        moved = [move["pod"] for move in moves]
+        assert len(set(moved)) == len(moved)
+        assert not forbidden & {move["pod"] for move in moves if move["strategy"] != "evacuate"}
+        carry_out(world, moves)
+        emptied = {move["from"] for move in moves if move["strategy"] == "pack"}
+        assert not emptied & {pod["spec"]["nodeName"] for pod in PlanChecker(world).pods.values()}
+        assert moves_of(world) == []
+        made.update(move["strategy"] for move in moves)
+    assert made.keys() == set(STRATEGY_NAMES)

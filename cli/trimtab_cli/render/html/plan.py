@@ -19,7 +19,7 @@ def plan_page(plan: ClusterPlan) -> str:
         (move.pod_key, move.source, move.destination, move.method, move.strategy or "", reason)
         for move, reason in ((each.move, each.reason) for each in plan.moves)
     ]
-    skipped = _skip_rows(plan.skipped_on_hot_nodes)
+    skipped = _skip_rows(plan.skipped_in_pools)
     excluded = [f"{each.node}: {each.reason}" for each in plan.scores if each.state == "excluded"]
     return page(
         "Trimtab's plan",

@@ -49,7 +49,7 @@ def print_plan(plan: ClusterPlan, *, everything: bool) -> None:
         lines = [plan.evacuation_note, *_lines_by_reason(staying, everything)]
         section("Nodes that are going", lines, 1 + _MOST_LINES)
     section("Why not more?" if plan.moves else "Why did nothing move?", plan.other_notes)
-    skipped = ((skip.pod, skip.reason) for skip in plan.skipped_on_hot_nodes)
+    skipped = ((skip.pod, skip.reason) for skip in plan.skipped_in_pools)
     section("Pods on hot nodes that may not move", _lines_by_reason(skipped, everything))
     excluded = (
         (score.node, score.reason)

@@ -29,7 +29,7 @@ class PlanInputs:
     ledger: Ledger
     candidates: Candidates
     most_explained_nodes: int | None  # a cap, since saying why each pod of a node stays is slow
-    # Where a strategy keeps what it works out once, for all the pools and laps of this round.
+    # Where a strategy keeps what it works out once, for all the pools of this round.
     memory: dict[type, Any]
 
     def pods_on(self, node: str) -> list[Pod]:

@@ -1,0 +1,1 @@
+"""With several strategies on, planning on until the next plan would be empty."""
