@@ -41,9 +41,13 @@ def generate(nodes: int, *, padded: bool = False) -> Iterator[Json]:
 
 
 def write_snapshot(path: Path, nodes: int, *, padded: bool = False) -> None:
+    write_items(path, generate(nodes, padded=padded))
+
+
+def write_items(path: Path, items: Iterator[Json]) -> None:
     with path.open("w") as file:
         file.write('{"apiVersion":"v1","kind":"List","items":[')
-        for number, item in enumerate(generate(nodes, padded=padded)):
+        for number, item in enumerate(items):
             file.write("," * bool(number) + json.dumps(item, separators=(",", ":")))
         file.write("]}")
 

@@ -181,7 +181,7 @@ def _other_notes(inputs: Inputs, settled: Settled) -> list[str]:
         return ["There are no nodes."]
     notes: list[str] = []
     if settings.planning.goes_by_load:
-        notes += plan_notes.pool_notes(settled.last.pools, cluster, selection, settled.first.going)
+        notes += plan_notes.pool_notes(settled, cluster, settings, selection)
     if settled.is_cut_short:
         notes.append("Once these moves have been made, another plan may find more.")
     paced = sum(not (each.move.evacuates or each.move.clears) for each in settled.moves)

@@ -24,6 +24,7 @@ from trimtab.objects.pods import Pod
 from trimtab.settings import Settings
 from trimtab_app.cluster_plan import ClusterPlan
 from trimtab_app.plan_notes import why_no_move_can_start
+from trimtab_app.strategy_views import StrategyView, deed_of, strategy_views
 from trimtab_planner.node_loads import Measurements, NodeLoads
 
 
@@ -47,12 +48,13 @@ class Explanation:
     stopped_code: str | None = None
     targets: list[str] = field(default_factory=list)  # the least loaded first
     not_targets: dict[str, list[str]] = field(default_factory=dict)  # nodes, by reason
+    strategies: list[StrategyView] = field(default_factory=list)
 
     @classmethod
     def of(cls, key: str, cluster: Cluster, settings: Settings, now: datetime) -> Self:
         pod = _find_pod(key, cluster)
         plan, pacing = ClusterPlan.of(cluster, settings, now), Pacing.of(cluster)
-        explanation = cls(key, pod.spec.node_name)
+        explanation = cls(key, pod.spec.node_name, strategies=strategy_views(pod, plan))
         source = next((score for score in plan.scores if score.node == pod.spec.node_name), None)
         if source:
             explanation.node_state, explanation.node_reason = source.state, source.reason
@@ -64,17 +66,27 @@ class Explanation:
         if stopped:
             explanation.stopped, explanation.stopped_code = stopped.reason, stopped.code
 
-        verdict = Guards(cluster, settings, now, pacing, Evacuation() if departure else None).judge(
-            pod
-        )
+        planned = next((each for each in plan.moves if each.move.pod_key == key), None)
+        if planned:
+            move = planned.move
+            explanation.movable, explanation.method = True, move.method
+            explanation.planned_to, explanation.strategy = move.target or None, move.strategy
+            explanation.reason = f"the plan {deed_of(planned)}"
+            if move.only_removes:
+                return explanation
+
+        guards = Guards(cluster, settings, now, pacing, Evacuation() if departure else None)
+        verdict = guards.judge(pod, explanation.strategy)
         if isinstance(verdict, Refusal):
-            explanation.reason = verdict.reason
-            explanation.code, explanation.cure = verdict.code, verdict.cure
+            if not planned:  # if it is, an earlier move of the plan lifts the refusal
+                explanation.reason = verdict.reason
+                explanation.code, explanation.cure = verdict.code, verdict.cure
             return explanation
 
         assert source is not None
-        explanation.movable, explanation.method = True, verdict.method
-        explanation._say_what_the_plan_does(plan, source)
+        if not planned:
+            explanation.movable, explanation.method = True, verdict.method
+            explanation._say_why_the_plan_leaves_it()
         rules = TargetRules(cluster, settings, now, pacing)
         if departure:
             explanation._find_targets_in_an_evacuation(verdict, plan, rules)
@@ -82,24 +94,12 @@ class Explanation:
             explanation._find_targets(verdict, plan, source, rules)
         return explanation
 
-    def _say_what_the_plan_does(self, plan: ClusterPlan, source: NodeScore) -> None:
-        planned = next((each for each in plan.moves if each.move.pod_key == self.pod), None)
-        if planned:
-            move = planned.move
-            self.planned_to, self.strategy = move.target or None, move.strategy
-            link = "as" if move.evacuates else "which"
-            self.reason = f"the plan sends it to {move.destination}, {link} {planned.reason}"
-            return
-        if skip := next((each for each in plan.skipped if each.pod == self.pod), None):
-            why, self.code, self.cure = skip.reason, skip.code, skip.cure
-        elif "balance" not in plan.inputs.settings.planning.strategies:
-            why = "its node is not going, and the balance strategy is off"
-        elif source.state == "excluded":
-            why = f"its node is excluded ({source.reason})"
-        elif source.source:
-            why = "other moves gain more, or none gains what it costs"
+    def _say_why_the_plan_leaves_it(self) -> None:
+        on = [view for view in self.strategies if view.on]
+        if refused := next((view for view in on if view.code), None):
+            why, self.code, self.cure = refused.reason, refused.code, refused.cure
         else:
-            why = "its node is not hot"
+            why = ", and ".join(dict.fromkeys(view.reason for view in on))
         self.reason = f"the plan leaves it, as {why}"
 
     def _find_targets(

@@ -1,6 +1,6 @@
 """The sentences in which `trimtab plan` says why nothing moves, or nothing more."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from datetime import datetime
 
 from trimtab.base.refusal import Refusal
@@ -10,7 +10,7 @@ from trimtab.guards.pacing import Pacing, hourly_budget, why_out_of_hours
 from trimtab.messages.move import EVACUATE
 from trimtab.messages.scores import NodeScore
 from trimtab.settings import Settings
-from trimtab_planner.pool_plan import PoolPlan
+from trimtab_app.settling.passes import Settled
 from trimtab_planner.selection import Selection
 from trimtab_planner.strategies.evacuate.whole_plan import EvacuationPlan
 
@@ -36,19 +36,26 @@ def evacuation_note(
 
 
 def pool_notes(
-    pools: Mapping[str, PoolPlan], cluster: Cluster, selection: Selection, going: Collection[str]
+    settled: Settled, cluster: Cluster, settings: Settings, selection: Selection
 ) -> Iterator[str]:
+    pools, going = settled.last.pools, settled.first.going
     if not cluster.node_metrics:
         yield "No node has metrics. A snapshot needs nodes.metrics.k8s.io and pods.metrics.k8s.io."
         return
     for name, plan in pools.items():
-        scores = [score for score in plan.scores if selection.has_node(score.node)]
-        if selection.nodes:
+        scores = [
+            score for score in settled.first.pools[name].scores if selection.has_node(score.node)
+        ]
+        if selection.nodes and not scores:
+            continue
+        if selection.nodes and set(settings.planning.strategies) <= {EVACUATE, "balance"}:
             yield from (_why_no_source(s) for s in scores if not s.source and s.node not in going)
             if not any(score.source for score in scores):
                 continue
         prefix = f"Pool {name or '(no label)'}: " if len(pools) > 1 else ""
-        yield from (prefix + note for note in plan.notes)
+        for note in plan.notes:
+            is_later = settled.last is not settled.first
+            yield prefix + (f"After these moves, {note[0].lower()}{note[1:]}" if is_later else note)
 
 
 def _why_no_source(score: NodeScore) -> str:

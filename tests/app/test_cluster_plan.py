@@ -83,7 +83,8 @@ def test_evacuations_wait_for_no_budget_or_window_but_a_pause_stops_them():
     world = going_and_hot()
 
     def notes(*strategies, **planning):
-        return world.plan(planning={"strategies": strategies, **planning})["notes"][1:]
+        _, *others = world.plan(planning={"strategies": strategies, **planning})["notes"]
+        return [note for note in others if not note.startswith("After these moves, no node is hot")]
 
     assert notes("evacuate", "balance", max_moves_per_hour=1) == []
     assert notes("evacuate", max_moves_per_hour=0, windows=["Mon"]) == []

@@ -77,6 +77,8 @@ def test_a_pod_on_a_node_that_is_going_is_explained_on_an_evacuations_terms(cli)
     said = explain("huge", *BOTH)
     assert "old, which is to be evacuated: it is marked for removal" in said
     assert "sends it to any node with room, as old is marked for removal" in said
-    assert "the balance strategy is off" in explain("web", "--strategy", "evacuate")
+    said = explain("web", "--strategy", "evacuate")
+    assert "the plan leaves it, as its node is not going" in said
+    assert "balance (off)    sends it to cold" in said
     pause(world)
     assert "For now no move can start: an operator paused" in explain("small", *BOTH)

@@ -27,7 +27,7 @@ from trimtab_executor.outcomes import Outcome, already_moving, refused
 from trimtab_planner.node_loads import Measurements
 
 _TIME_TO_SETTLE = timedelta(seconds=10)  # for a workload's status and its PDB, after a move
-_EARLIER_MOVES_MAY_LIFT = ("does-not-fit-target", "target-too-loaded")
+_EARLIER_MOVES_MAY_LIFT = ("does-not-fit-target", "target-too-loaded", "nothing-to-mend")
 _NO_SLOT = Refusal(
     "other moves in flight leave it no slot",
     code="no-slot",

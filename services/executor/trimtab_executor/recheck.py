@@ -5,9 +5,11 @@ from dataclasses import replace
 from datetime import datetime
 
 from trimtab.base.refusal import Refusal
+from trimtab.base.strategy_names import REPAIR
 from trimtab.cluster.needs import Needs
 from trimtab.cluster.resources import pod_limits
 from trimtab.cluster.state import Cluster
+from trimtab.fit.violations.rulebook import Rulebook
 from trimtab.guards import quotas
 from trimtab.guards.evacuation import Evacuation
 from trimtab.guards.in_place import why_not_in_place
@@ -43,6 +45,10 @@ def recheck(
     movable = Guards(cluster, settings, now, pacing, evacuation).judge(pod, strategy)
     if isinstance(movable, Refusal):
         return movable
+    if strategy == REPAIR and not admitted and not Rulebook(cluster).broken_by(pod):
+        # An earlier move of the same plan may yet put it at fault.
+        reason = "it breaks no rule where it is"
+        return Refusal(reason, code="nothing-to-mend", transient=bool(underway))
     needs = movable.needs
     if admitted:
         needs = replace(Needs.of(admitted), volume_affinity=needs.volume_affinity)

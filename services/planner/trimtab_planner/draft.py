@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Collection, Iterable, Sequence
+from datetime import datetime
 from typing import NamedTuple
 
 import numpy as np
@@ -53,17 +54,21 @@ class Draft:
         rules: TargetRules,
         vetoes: Sequence[Veto],
         most_steps: float,
+        now: datetime,
         *,
-        may_heat_targets: bool = False,
+        relieves_load: bool = False,
     ) -> None:
+        """Only one that `relieves_load` may heat a target, or use a node that `pack` holds."""
         self.pool, self.rules = pool, rules
         self._vetoes, self._most_steps = vetoes, most_steps
-        self._may_heat_targets = may_heat_targets
+        self._relieves_load = relieves_load
         self.projected, self.node_names = pool.projected, pool.node_shares.names
         self.table_rows = pool.table_rows
         self.eligible_targets = (
             pool.node_shares.takes_pods & ~pool.scored_sources & ~pool.losing_load & ~pool.emptying
         )
+        if not relieves_load:
+            self.eligible_targets &= ~pool.held(now)
         self.steps: list[Step] = []
         self.moved_pods: set[str] = set()  # their keys
         # Caches, so that `add` need not fit a pod a second time. Any change of steps empties them.
@@ -84,8 +89,7 @@ class Draft:
         return self.steps_left <= 0
 
     def has_headroom(self, candidate: Candidate, targets: slice = slice(None)) -> Mask:
-        """Only a strategy that weighs the source's relief against it may make a target hot."""
-        if self._may_heat_targets:
+        if self._relieves_load:
             return self.projected.has_headroom(candidate.usage, candidate.source, targets)
         if candidate not in self._cool_targets:
             self._cool_targets = {

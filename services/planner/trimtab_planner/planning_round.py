@@ -77,7 +77,8 @@ class PlanningRound:
                 self._target_rules,
                 tuple(vetoes),
                 most_moves - sum(not each.move.clears for each in moves),
-                may_heat_targets=strategy_type.may_heat_targets,
+                self._now,
+                relieves_load=strategy_type.relieves_load,
             )
             strategy = strategy_type(inputs, draft, PoolPlan(pool, strategy_type.name))
             strategy.add_moves()

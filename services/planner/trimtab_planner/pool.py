@@ -13,6 +13,7 @@ from trimtab.load.node_shares import NodeShares
 from trimtab.messages.metrics import NodeUsage, PodUsage
 from trimtab.messages.move import Move
 from trimtab.messages.scores import NodeScore
+from trimtab.objects.node_hold import held_until, is_held
 from trimtab.settings import Settings
 from trimtab_planner.history import HISTORY_UNITS, History
 from trimtab_planner.ledger import Booking, Ledger
@@ -79,6 +80,14 @@ class Pool:
             return np.zeros(len(self.index_of), bool)
         pods_of_nodes = (self._cluster.pods_by_node[name] for name in self.index_of)
         return np.array([not any(map(keeps_node_in_use, pods)) for pods in pods_of_nodes], bool)
+
+    def held(self, now: datetime) -> Mask:
+        """The nodes that `pack` keeps empty for the autoscaler."""
+        table = self._cluster.table
+        holds = table.where(held_until)[self.table_rows]
+        for node in np.flatnonzero(holds):
+            holds[node] = is_held(table.nodes[self.table_rows[node]], now)
+        return holds
 
     @property
     def scored_cold(self) -> Mask:

@@ -5,9 +5,11 @@ from xml.etree.ElementTree import Element
 from trimtab.base.words import pluralize
 from trimtab.messages.scores import NodeScore, Shares
 from trimtab_app.cluster_plan import ClusterPlan
+from trimtab_app.other_strategies import other_strategies_note
 from trimtab_cli.render.html.charts import Tile, heat_legend, node_tiles
 from trimtab_cli.render.html.markup import list_section, page, section, table, table_section, tag
 from trimtab_cli.render.html.reach import reach_section
+from trimtab_cli.render.skips import skips_by_title
 from trimtab_planner.pool_plan import Skip
 
 _MOVE_COLUMNS = ("Pod", "From", "To", "Method", "Strategy", "Reason")
@@ -19,7 +21,8 @@ def plan_page(plan: ClusterPlan) -> str:
         (move.pod_key, move.source, move.destination, move.method, move.strategy or "", reason)
         for move, reason in ((each.move, each.reason) for each in plan.moves)
     ]
-    skipped = _skip_rows(plan.skipped_in_pools)
+    skipped = skips_by_title(plan).items()
+    others = other_strategies_note(plan.inputs)
     excluded = [f"{each.node}: {each.reason}" for each in plan.scores if each.state == "excluded"]
     return page(
         "Trimtab's plan",
@@ -28,10 +31,11 @@ def plan_page(plan: ClusterPlan) -> str:
         table_section("Moves", _MOVE_COLUMNS, moves),
         _evacuation_section(plan),
         list_section("Why not more?" if moves else "Why did nothing move?", plan.other_notes),
-        table_section("Pods on hot nodes that may not move", _SKIP_COLUMNS, skipped),
+        *(table_section(title, _SKIP_COLUMNS, _skip_rows(skips)) for title, skips in skipped),
         list_section("Excluded nodes", excluded),
         reach_section(plan.reach) if plan.reach else None,
         list_section("Warnings", plan.warnings),
+        section("Other strategies", tag("p", others)) if others else None,
     )
 
 

@@ -2,6 +2,7 @@
 
 from trimtab.base.words import first_few, pluralize, printable
 from trimtab_app.explain import Explanation
+from trimtab_app.strategy_views import StrategyView
 
 _MOST_TARGETS = 5
 
@@ -13,7 +14,9 @@ def explanation_text(explanation: Explanation) -> str:
     elif explanation.node_state:
         where += f", which is {explanation.node_state}: {explanation.node_reason}"
     lines = [f"{explanation.pod} is on {where}."]
-    if explanation.movable:
+    if explanation.strategy and not (explanation.planned_to or explanation.node_going):
+        lines.append(f"It serves nothing, and {explanation.reason}.")
+    elif explanation.movable:
         method = "with no downtime" if explanation.method == "surge" else "by eviction"
         lines.append(f"It can move {method}, and {explanation.reason}.")
         lines.append(
@@ -25,4 +28,10 @@ def explanation_text(explanation: Explanation) -> str:
         lines.append(f"It cannot move: {explanation.reason}.")
     if explanation.stopped:
         lines.append(f"For now no move can start: {explanation.stopped}.")
+    lines += ["", *map(_strategy_line, explanation.strategies)]
     return "\n".join(printable(line) for line in lines)
+
+
+def _strategy_line(view: StrategyView) -> str:
+    heading = f"{view.strategy}{'' if view.on else ' (off)'}"
+    return f"{heading:<16} {view.reason if view.acts else f'leaves it: {view.reason}'}"

@@ -13,6 +13,8 @@ from trimtab.base.words import first_few, pluralize, printable
 from trimtab.criteria.criterion import Criterion
 from trimtab.messages.scores import NodeScore, Shares
 from trimtab_app.cluster_plan import ClusterPlan
+from trimtab_app.other_strategies import other_strategies_note
+from trimtab_cli.render.skips import skips_by_title
 from trimtab_cli.render.terminal.console import new_console, share_bar
 from trimtab_cli.render.terminal.reach import print_reach
 from trimtab_cli.render.terminal.sections import print_how_many_more, print_section
@@ -49,8 +51,8 @@ def print_plan(plan: ClusterPlan, *, everything: bool) -> None:
         lines = [plan.evacuation_note, *_lines_by_reason(staying, everything)]
         section("Nodes that are going", lines, 1 + _MOST_LINES)
     section("Why not more?" if plan.moves else "Why did nothing move?", plan.other_notes)
-    skipped = ((skip.pod, skip.reason) for skip in plan.skipped_in_pools)
-    section("Pods on hot nodes that may not move", _lines_by_reason(skipped, everything))
+    for title, skips in skips_by_title(plan).items():
+        section(title, _lines_by_reason(((skip.pod, skip.reason) for skip in skips), everything))
     excluded = (
         (score.node, score.reason)
         for score in _sources_and_targets_first(plan)
@@ -60,8 +62,11 @@ def print_plan(plan: ClusterPlan, *, everything: bool) -> None:
     if plan.reach:
         print_reach(console, plan.reach, everything=everything)
     section("Warnings", plan.warnings)
+    if note := other_strategies_note(plan.inputs):
+        console.print(f"\n{note}")
     if plan.moves:
-        flags = [f" --strategy {name}" for name in strategies] if plan.evacuation.moves else []
+        only_balances = all(each.move.strategy == "balance" for each in plan.moves)
+        flags = [] if only_balances else [f" --strategy {name}" for name in strategies]
         command = f"trimtab run --apply{''.join(flags)}"
         console.print(f"\nNothing was changed. `{command}` makes such moves.", style="dim")
 
@@ -85,7 +90,7 @@ def print_nodes(
 def _sources_and_targets_first(plan: ClusterPlan) -> list[NodeScore]:
     """Order the nodes so that those in the plan come first, and are shown in a large cluster."""
     targets = {planned.move.target for planned in plan.moves}
-    sources = {planned.move.source for planned in plan.evacuation.moves}
+    sources = {planned.move.source for planned in plan.moves}
     sources |= {score.node for score in plan.scores if score.source}
     return sorted(
         plan.scores,
@@ -177,7 +182,8 @@ def move_line(planned: PlannedMove, *, with_strategy: bool = False) -> str:
     method = ", by eviction" if move.method == "evict" else ""
     why = f"{move.strategy}: {planned.reason}" if with_strategy else planned.reason
     if move.only_removes:
-        return f"{move.pod_key}: removed from {move.source or 'no node'}{method} ({why})"
+        where = f" from {move.source}" if move.source else ""
+        return f"{move.pod_key}: removed{where}{method} ({why})"
     if move.in_place:
         return f"{move.pod_key}: replaced on {move.source}{method} ({why})"
     return f"{move.pod_key}: {move.source} -> {move.destination}{method} ({why})"

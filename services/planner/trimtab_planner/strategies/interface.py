@@ -42,7 +42,7 @@ class Strategy(ABC):
     """One reason to move pods. Each plan of each pool gets a new instance."""
 
     name: ClassVar[str]  # becomes `Move.strategy`
-    may_heat_targets: ClassVar[bool] = False
+    relieves_load: ClassVar[bool] = False
 
     def __init__(self, inputs: PlanInputs, draft: Draft, plan: PoolPlan) -> None:
         self.inputs, self.draft, self.plan = inputs, draft, plan

@@ -23,7 +23,7 @@ _DOUBLES_UP = "; doubles up with another replica, as nothing else relieves the n
 
 class Balance(Strategy):
     name = "balance"
-    may_heat_targets = True
+    relieves_load = True
 
     def add_moves(self) -> None:
         inputs, pool, plan = self.inputs, self.inputs.pool, self.plan

@@ -1,0 +1,86 @@
+"""What `plan` and `explain` say of the strategies, on or off."""
+
+import json
+
+import pytest
+
+from tests.services.planner.strategies.make_room.worlds import in_pieces, pending
+from tests.services.planner.strategies.renew.worlds import finished
+from tests.support.world import World, hot_and_cold
+
+TAINTED = {"taints": [{"key": "team", "effect": "NoSchedule"}]}
+
+
+def views(cli, world, key, *flags):
+    said = cli("explain", key, "--from", cli.file(world.snapshot()), "-o", "json", *flags)
+    return {view.pop("strategy"): view for view in json.loads(said.stdout)["strategies"]}
+
+
+def quiet_with_a_misplaced_pod():
+    world = World()
+    world.node("a", cpu=0.5), world.node("b", cpu=0.5), world.node("odd", spec=TAINTED)
+    world.app("left", "a"), world.app("right", "b")
+    return world, world.app("web", "odd")
+
+
+@pytest.mark.parametrize("output", ["table", "html"])
+def test_a_default_plan_says_what_the_other_strategies_would_do(cli, output):
+    world, _ = quiet_with_a_misplaced_pod()
+    plan = ("plan", "--from", cli.file(world.snapshot()), "-o", output)
+    line = "With --strategy: repair would move 1 misplaced pod; pack would empty 1 node."
+    assert line in cli(*plan).stdout
+    assert "With --strategy" not in cli(*plan, "--strategy", "repair").stdout
+
+
+def test_it_also_says_when_they_have_nothing_to_do(cli):
+    world = World()
+    world.node("only")
+    said = cli("plan", "--from", cli.file(world.snapshot())).stdout
+    assert "No other strategy has anything to do." in said
+
+
+def test_explain_asks_the_strategies_that_are_off_too(cli):
+    world, web = quiet_with_a_misplaced_pod()
+    found = views(cli, world, web.key)
+    assert [name for name, view in found.items() if view["on"]] == ["balance"]
+    assert [name for name, view in found.items() if view["acts"]] == ["repair"]
+    assert "mends the taint team" in found["repair"]["reason"]
+    assert found["renew"]["reason"] == "no age or number of restarts is set"
+    said = cli("explain", web.key, "--from", cli.file(world.snapshot())).stdout
+    assert f"repair (off)     sends it to {found['repair']['to']}, which mends" in said
+
+
+def test_explain_names_the_scope_that_leaves_a_pod_out(cli):
+    world, web = quiet_with_a_misplaced_pod()
+    config = cli.file({"repair": {"scopes": [{"pod_selector": "app=db"}]}}, "settings.yaml")
+    assert (
+        views(cli, world, web.key, "--config", config)["repair"]["code"] == "outside-strategy-scope"
+    )
+
+
+def test_explain_says_how_a_pending_pod_would_get_in(cli):
+    world = in_pieces(3)
+    pending(world, "large", 5)
+    view = views(cli, world, "shop/large")["make-room"]
+    assert (view["acts"], view["to"]) == (True, "n0")
+    assert view["reason"] == "moves shop/a-5d8f-0 to let it onto n0"
+    assert "let in 1 Pending pod" in cli("plan", "--from", cli.file(world.snapshot())).stdout
+
+
+def test_explain_says_that_a_failed_pod_is_cleared(cli):
+    world = hot_and_cold()
+    finished(world, "report-1", "cold")
+    settings = {"planning": {"strategies": ["renew"]}, "renew": {"failed_after": "1h"}}
+    files = ("--from", cli.file(world.snapshot()), "--config", cli.file(settings, "settings.yaml"))
+    said = cli("explain", "shop/report-1", *files).stdout
+    assert "It serves nothing, and the plan removes it, which clears a pod that failed" in said
+
+
+def test_explain_says_which_other_pod_keeps_its_node_from_being_emptied(cli):
+    world = World()
+    world.node("a"), world.node("b")
+    web, _ = world.app("web", "a"), world.app("right", "b")
+    world.stateful("db", "a")
+    view = views(cli, world, web.key)["pack"]
+    assert not view["acts"]
+    assert "shop/db-5d8f-0" in view["reason"]
