@@ -2,8 +2,8 @@
 
 python -m benchmarks.all_strategies [--nodes 5000]
 
-The generated cluster has work for each. Its pods were placed at random, so they break their spreads,
-and its nodes are about half full. `troubled` adds the rest.
+The generated cluster has work for each. Its pods were placed at random, so they break their
+spreads, and its nodes are about half full. `troubled` adds the rest.
 """
 
 import argparse
@@ -34,11 +34,10 @@ _EVERY_STRATEGY: Json = {
     "renew": {"max_age": "2000h", "max_restarts": 5, "failed_after": "1h"},
 }
 _LONG_AGO = "2025-01-01T00:00:00Z"
-_PENDING_PODS = 20
 
 
-def troubled(items: Iterator[Json]) -> Iterator[Json]:
-    """One node in 1,000 is going and one is tainted. A pod in 100 is old, and one in 1,000 restarts."""
+def troubled(items: Iterator[Json], pending_pods: int) -> Iterator[Json]:
+    """Of 1,000 nodes one is going and one is tainted. Of 1,000 pods ten are old, and one ails."""
     rng = random.Random(0)
     for item in items:
         draw = rng.random()
@@ -50,7 +49,7 @@ def troubled(items: Iterator[Json]) -> Iterator[Json]:
         elif item["kind"] == "Pod" and draw < 0.011:
             item["metadata"]["creationTimestamp"] = _LONG_AGO
         yield item
-    yield from map(_pending_pod, range(_PENDING_PODS))
+    yield from map(_pending_pod, range(pending_pods))
 
 
 def _pending_pod(number: int) -> Json:
@@ -78,14 +77,10 @@ def planning_seconds(path: Path, settings: Json) -> float:
     return time.process_time() - began
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--nodes", type=int, default=5000)
-    nodes = parser.parse_args().nodes
-    collect_garbage_seldom()
+def compare(nodes: int, pending_pods: int) -> None:
     with tempfile.TemporaryDirectory() as folder:
         snapshot, config = Path(folder, "snapshot.json"), Path(folder, "settings.json")
-        write_items(snapshot, troubled(generate(nodes)))
+        write_items(snapshot, troubled(generate(nodes), pending_pods))
         config.write_text(json.dumps(_EVERY_STRATEGY))
         plan = sys.executable, "-m", "trimtab_cli", "plan", "-o", "json", "--from", snapshot
         commands = [(timed(*plan), timed(*plan, "--config", config)) for _ in range(_RUNS)]
@@ -101,6 +96,16 @@ def main() -> None:
         print(
             f"{title}: balance {alone:.1f} s, every strategy {every:.1f} s ({every / alone:.2f} x)"
         )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--nodes", type=int, default=5000)
+    nodes = parser.parse_args().nodes
+    collect_garbage_seldom()
+    for pending_pods in (0, 20):  # `make-room` has work only with some, and `pack` with none
+        print(f"{nodes} nodes, {pending_pods} Pending pods")
+        compare(nodes, pending_pods)
 
 
 if __name__ == "__main__":

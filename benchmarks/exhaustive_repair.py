@@ -8,7 +8,7 @@ The search shares no code with the planner. It restates the rules as plainly as 
 import argparse
 import math
 import random
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
@@ -85,9 +85,11 @@ class Model:
     def best_end(self, start: Places) -> End:
         """Try every order of every legal move that mends something. No pod moves twice."""
         costs_of = cache(self.costs)
-        seen, frontier = {start}, [start]
+        seen, frontier = {start}, deque([start])
         while frontier:
-            places = frontier.pop()
+            places = frontier.popleft()  # so those with the fewest moves come first
+            if not costs_of(places):
+                break
             for pod, target in product(range(len(start)), self.nodes):
                 after = (*places[:pod], target, *places[pod + 1 :])
                 is_new = places[pod] is start[pod] and after not in seen
@@ -130,7 +132,7 @@ class Model:
                 rank = 0 if app.hard_spread else 1
                 costs[rank, "spread", app.name] = _misplaced(self._spread_counts(app, places))
             costs[2, "piled", app.name] = self._piled(app, places)
-        return costs
+        return +costs
 
     def _open_nodes(self, app: App) -> list[Node]:
         return [n for n in self.nodes if not n.tainted and (n.fast or not app.needs_fast)]

@@ -112,6 +112,13 @@ class Cluster:
     def needs(self, pod: Pod) -> Needs:
         return self._needs[pod.key]
 
+    def alike_pods(self, namespace: str) -> list[list[Pod]]:
+        """Its pods, in groups of siblings that have the same needs."""
+        groups: defaultdict[int, list[Pod]] = defaultdict(list)
+        for key, pod in self.pods.by_namespace.groups.get(namespace, {}).items():
+            groups[id(self._needs[key])].append(pod)
+        return list(groups.values())
+
     def placed(self, pod: Pod) -> PlacedPod:
         return PlacedPod(pod, occupied_node(pod), self._needs[pod.key])
 

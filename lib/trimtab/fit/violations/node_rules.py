@@ -15,27 +15,32 @@ from trimtab.objects.temporary_taints import is_temporary
 from trimtab.settings.repair import RepairTerms, Rule
 
 
-class _WrongNodes(Constraint):
-    def __init__(self, rule: Rule, wrong: Mask) -> None:
+class NodeRule(Constraint):
+    """Its cost is what the pod's own node lacks."""
+
+    def __init__(self, rule: Rule, costs: Counts) -> None:
+        """`costs` are by node. One below zero is a node that is better than any open one."""
         super().__init__(rule)
-        self._wrong = wrong
+        self._costs = costs
+        self.wrong: Mask = costs > 0
 
     def relief(self, pod: Pod, row: int) -> int:
-        return ONE_POD if self._wrong[row] else 0
+        return max(0, int(self._costs[row]))
 
     def changes(self, pod: Pod, row: int) -> Counts:
-        return ONE_POD * self._wrong.astype(np.int64) - self.relief(pod, row)
+        changes: Counts = self._costs - self._costs[row]
+        return changes
 
 
-class NodeAffinity(_WrongNodes):
+class NodeAffinity(NodeRule):
     def __init__(self, table: NodeTable, rules: NodeRules) -> None:
-        super().__init__("node-affinity", ~table.chosen_by(rules))
+        super().__init__("node-affinity", ONE_POD * ~table.chosen_by(rules))
 
     def describe(self, pod: Pod, row: int) -> str:
         return "its node selector or required node affinity"
 
 
-class Taints(_WrongNodes):
+class Taints(NodeRule):
     """Kubernetes itself evicts for NoExecute, and a temporary taint passes or ends in a drain."""
 
     def __init__(
@@ -46,7 +51,7 @@ class Taints(_WrongNodes):
         wrong = ~table.tolerated(tolerations, hard=hard)
         for row in np.flatnonzero(wrong).tolist():
             wrong[row] = any(self._untolerated(row))
-        super().__init__("taints" if hard else "soft-taints", wrong)
+        super().__init__("taints" if hard else "soft-taints", ONE_POD * wrong)
 
     def describe(self, pod: Pod, row: int) -> str:
         return f"the taint {next(self._untolerated(row)).key}, which it does not tolerate"
@@ -57,7 +62,7 @@ class Taints(_WrongNodes):
             included = not terms.include_taints or not names.isdisjoint(terms.include_taints)
             return included and names.isdisjoint(terms.exclude_taints)
 
-        is_here = not self._wrong[row] or any(map(is_listed, self._untolerated(row)))
+        is_here = not self.wrong[row] or any(map(is_listed, self._untolerated(row)))
         return is_here and super().is_among(terms, row)
 
     def _untolerated(self, row: int) -> Iterator[Taint]:
@@ -67,22 +72,15 @@ class Taints(_WrongNodes):
                 yield taint
 
 
-class PreferredNodeAffinity(Constraint):
+class PreferredNodeAffinity(NodeRule):
     """Its cost is the weight that the pod's node lacks, beside the best open node."""
 
     def __init__(
         self, open_nodes: OpenNodes, rules: NodeRules, terms: tuple[WeightedNodeTerm, ...]
     ) -> None:
-        super().__init__("preferred-node-affinity")
-        self._weights = open_nodes.table.preferred_weights(terms)
-        self._best = int(self._weights.max(where=open_nodes.mask(rules), initial=0))
-
-    def relief(self, pod: Pod, row: int) -> int:
-        return max(0, self._best - int(self._weights[row]))
-
-    def changes(self, pod: Pod, row: int) -> Counts:
-        changes: Counts = self._weights[row] - self._weights
-        return changes
+        weights = open_nodes.table.preferred_weights(terms)
+        best = weights.max(where=open_nodes.mask(rules), initial=0)
+        super().__init__("preferred-node-affinity", best - weights)
 
     def describe(self, pod: Pod, row: int) -> str:
         return "its preferred node affinity"

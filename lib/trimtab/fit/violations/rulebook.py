@@ -1,8 +1,10 @@
 """Every constraint on the cluster's running pods, kept in step with the moves that are planned."""
 
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple
+
+import numpy as np
 
 from trimtab.cluster.needs import AffinityTerm, Needs, TopologySpread
 from trimtab.cluster.state import Cluster, owner_key
@@ -10,7 +12,7 @@ from trimtab.fit.pod_counts import PodCounts, spread_query
 from trimtab.fit.preferences import soft_spreads
 from trimtab.fit.violations.anti_affinity import AntiAffinity
 from trimtab.fit.violations.constraint import Constraint
-from trimtab.fit.violations.node_rules import NodeAffinity, PreferredNodeAffinity, Taints
+from trimtab.fit.violations.node_rules import NodeAffinity, NodeRule, PreferredNodeAffinity, Taints
 from trimtab.fit.violations.open_nodes import OpenNodes
 from trimtab.fit.violations.piles import Piles
 from trimtab.fit.violations.spread import Spread
@@ -25,7 +27,7 @@ class Relocation(NamedTuple):
 
 
 class Rulebook:
-    """A namespace is read when first asked about.
+    """A namespace, or a controller's replicas, are read when first asked about.
 
     A rule is mended by moving pods of its own namespace. Another team's pod never asked for it.
     """
@@ -35,11 +37,16 @@ class Rulebook:
         self._cluster, self._table, self._pod_counts = cluster, cluster.table, PodCounts(cluster)
         self._relocations, self._relocations_read = relocations, 0
         self.open_nodes = OpenNodes(cluster.table)
-        self._namespaces_read: set[str] = set()
+        self._alike_pods: dict[str, list[list[Pod]]] = {}  # these two are by namespace
+        self._between_pods: defaultdict[str, list[Constraint]] = defaultdict(list)
         self._relocated_rows: dict[str, int] = {}  # by pod key
+        # By pod key: the spreads and anti-affinities that it may mend, and those that count it.
         self._by_pod: defaultdict[str, list[Constraint]] = defaultdict(list)
-        self._counting: defaultdict[str, list[Constraint]] = defaultdict(list)  # by pod key
-        self._node_rules: dict[Hashable, Constraint] = {}
+        self._counting: defaultdict[str, list[Constraint]] = defaultdict(list)
+        self._piles: dict[str, list[Constraint]] = {}  # by `owner_key`: one, or none
+        self._node_rules: dict[Hashable, NodeRule] = {}
+        self._node_rules_by_needs: dict[int, tuple[NodeRule, ...]] = {}  # siblings share a `Needs`
+        self._wrong_nodes_by_rules: dict[tuple[NodeRule, ...], frozenset[str]] = {}
         # While its old pod lives, that is counted on the target, and the stand-in is not.
         self._stand_ins = {
             f"{move.namespace}/{move.stand_in}"
@@ -50,12 +57,27 @@ class Rulebook:
     def constraints_on(self, pod: Pod) -> Sequence[Constraint]:
         if self._relocations_read < len(self._relocations):
             self._catch_up()
-        if pod.metadata.namespace not in self._namespaces_read:
-            self._read_namespace(pod.namespace)
-        return self._by_pod.get(pod.key, ())
+        self._read_namespace(pod.metadata.namespace)
+        between_pods = self._by_pod.get(pod.key, ())
+        return [*self._node_rules_on(pod), *between_pods, *self._piles_of(owner_key(pod))]
+
+    def suspects(self, namespaces: Iterable[str]) -> Iterator[Pod]:
+        """All of their pods that break a constraint, and not many more. Some come twice."""
+        self._catch_up()
+        arrivals = self._arrivals_by_owner()
+        for namespace in namespaces:
+            for pods in self._read_namespace(namespace):
+                wrong_nodes = self._wrong_nodes(self._node_rules_on(pods[0]))
+                if wrong_nodes:
+                    yield from (pod for pod in pods if pod.spec.node_name in wrong_nodes)
+            for constraint in self._between_pods[namespace]:
+                yield from (pod for pod in constraint.members if self._could_mend(pod, constraint))
+            yield from self._sharing_a_node(namespace, arrivals)
 
     def broken_by(self, pod: Pod) -> list[Constraint]:
         """The constraints that moving the pod off its node could mend."""
+        if not pod.live or pod.key in self._stand_ins:
+            return []
         constraints, row = self.constraints_on(pod), self._table.rows[pod.spec.node_name]
         return [each for each in constraints if each.relief(pod, row)]
 
@@ -64,7 +86,8 @@ class Rulebook:
             source, target = self._row_of(pod), self._table.rows.get(node)
             if source is not None and target is not None:
                 self._relocated_rows[pod.key] = target
-                for constraint in self._counting.get(pod.key, ()):
+                piles = self._piles.get(owner_key(pod), ())
+                for constraint in (*self._counting.get(pod.key, ()), *piles):
                     constraint.count(pod, source, -1)
                     constraint.count(pod, target, 1)
         self._relocations_read = len(self._relocations)
@@ -76,22 +99,35 @@ class Rulebook:
             return None
         return self._relocated_rows.get(key, self._table.rows.get(pod.spec.node_name))
 
-    def _read_namespace(self, namespace: str) -> None:
-        self._namespaces_read.add(namespace)
-        by_needs: defaultdict[int, list[Pod]] = defaultdict(list)  # siblings share one `Needs`
-        by_owner: defaultdict[str, list[tuple[Pod, int]]] = defaultdict(list)
-        for pod in self._cluster.pods.within(namespace):
-            if (row := self._row_of(pod)) is not None:
-                by_needs[id(self._cluster.needs(pod))].append(pod)
-                by_owner[owner_key(pod)].append((pod, row))
+    def _could_mend(self, pod: Pod, constraint: Constraint) -> bool:
+        row = self._table.rows.get(pod.spec.node_name)
+        return row is not None and constraint.relief(pod, row) > 0
 
+    def _sharing_a_node(self, namespace: str, arrivals: dict[str, list[str]]) -> Iterator[Pod]:
+        """The replicas that are on one node with another, or that another is sent to."""
+        owners = {owner_key(pods[0]) for pods in self._alike_pods[namespace]} - {""}
+        for owner in owners:
+            replicas = self._cluster.pods_by_owner[owner]
+            nodes = [pod.spec.node_name for pod in replicas] + arrivals.get(owner, [])
+            if len(set(nodes)) < len(nodes):
+                counts = Counter(nodes)
+                yield from (pod for pod in replicas if counts[pod.spec.node_name] > 1)
+
+    def _arrivals_by_owner(self) -> dict[str, list[str]]:
+        arrivals: defaultdict[str, list[str]] = defaultdict(list)
+        for key, row in self._relocated_rows.items():
+            arrivals[owner_key(self._cluster.pods.by_key[key])].append(self._table.nodes[row].name)
+        return arrivals
+
+    def _read_namespace(self, namespace: str) -> list[list[Pod]]:
+        """Returns its pods, in groups that have the same needs and the same controller."""
+        if (alike := self._alike_pods.get(namespace)) is not None:
+            return alike
+        alike = self._alike_pods[namespace] = self._cluster.alike_pods(namespace)
         spreads: dict[tuple[TopologySpread, bool], None] = {}
         holders: defaultdict[tuple[AffinityTerm, int | None], list[Pod]] = defaultdict(list)
-        for pods in by_needs.values():
+        for pods in alike:
             needs = self._cluster.needs(pods[0])
-            for constraint in self._node_rules_of(pods[0], needs):
-                for pod in pods:
-                    self._by_pod[pod.key].append(constraint)
             spreads |= dict.fromkeys(_spreads_of(pods[0], needs))
             for term, weight in _anti_affinity_of(pods[0], needs):
                 holders[term, weight] += pods
@@ -101,16 +137,27 @@ class Rulebook:
             self._add(Spread(spread, self.open_nodes, hard=hard), list(selected), namespace)
         for (term, weight), pods in holders.items():
             self._add_anti_affinity(term, weight, pods, namespace)
-        for owner, replicas in by_owner.items():
-            if owner and len(replicas) > 1:
-                self._add_piles(replicas)
+        return alike
 
-    def _node_rules_of(self, pod: Pod, needs: Needs) -> Iterator[Constraint]:
+    def _node_rules_on(self, pod: Pod) -> tuple[NodeRule, ...]:
+        needs = self._cluster.needs(pod)
+        if (rules := self._node_rules_by_needs.get(id(needs))) is None:
+            rules = self._node_rules_by_needs[id(needs)] = tuple(self._node_rules_of(pod, needs))
+        return rules
+
+    def _wrong_nodes(self, rules: tuple[NodeRule, ...]) -> frozenset[str]:
+        if rules not in self._wrong_nodes_by_rules:
+            rows = (row for rule in rules for row in np.flatnonzero(rule.wrong).tolist())
+            names = frozenset(self._table.nodes[row].name for row in rows)
+            self._wrong_nodes_by_rules[rules] = names
+        return self._wrong_nodes_by_rules[rules]
+
+    def _node_rules_of(self, pod: Pod, needs: Needs) -> Iterator[NodeRule]:
         """Many workloads have the same, so each is made once."""
         table, rules = self._table, needs.nodes
         tolerations, preferred = rules.tolerations, pod.spec.affinity.node_affinity.preferred
 
-        def shared(key: Hashable, make: Callable[[], Constraint]) -> Constraint:
+        def shared(key: Hashable, make: Callable[[], NodeRule]) -> NodeRule:
             return self._node_rules.get(key) or self._node_rules.setdefault(key, make())
 
         if rules.selector or rules.affinity:
@@ -133,15 +180,20 @@ class Rulebook:
         others = [pod for pod in selected if pod.key not in constraint.holders]
         self._add(constraint, holders + others, namespace)
 
-    def _add_piles(self, replicas: list[tuple[Pod, int]]) -> None:
-        rules = self._cluster.needs(replicas[0][0]).nodes
-        piles = Piles(self.open_nodes, rules, [row for _, row in replicas])
-        for pod, _ in replicas:
-            piles.members.append(pod)
-            self._by_pod[pod.key].append(piles)
-            self._counting[pod.key].append(piles)
+    def _piles_of(self, owner: str) -> list[Constraint]:
+        if owner not in self._piles:
+            replicas = self._cluster.pods_by_owner[owner] if owner else ()
+            placed = [(pod, row) for pod in replicas if (row := self._row_of(pod)) is not None]
+            self._piles[owner] = []
+            if len(placed) > 1:
+                rules = self._cluster.needs(placed[0][0]).nodes
+                piles = Piles(self.open_nodes, rules, [row for _, row in placed])
+                piles.members = [pod for pod, _ in placed]
+                self._piles[owner].append(piles)
+        return self._piles[owner]
 
     def _add(self, constraint: Constraint, counted: list[Pod], namespace: str) -> None:
+        self._between_pods[namespace].append(constraint)
         for pod in counted:
             if (row := self._row_of(pod)) is not None:
                 constraint.count(pod, row, 1)

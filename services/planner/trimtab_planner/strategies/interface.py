@@ -19,6 +19,9 @@ from trimtab_planner.pool import Pool
 from trimtab_planner.pool_plan import PlannedMove, PoolPlan
 from trimtab_planner.target_order import best_target
 
+# Fitting a pod takes longer the more nodes there are.
+_MOST_MOVES_TIMES_NODES, _FEWEST_MOVES = 2_000_000, 50
+
 
 @dataclass(frozen=True)
 class PlanInputs:
@@ -31,6 +34,12 @@ class PlanInputs:
     most_explained_nodes: int | None  # a cap, since saying why each pod of a node stays is slow
     # Where a strategy keeps what it works out once, for all the pools of this round.
     memory: dict[type, Any]
+
+    @property
+    def most_moves_for_a_backlog(self) -> int:
+        """For one strategy in this pool. More would take hours to make, and long to plan."""
+        nodes = len(self.cluster.nodes)
+        return max(_FEWEST_MOVES, _MOST_MOVES_TIMES_NODES * len(self.pool.score_of) // nodes**2)
 
     def pods_on(self, node: str) -> list[Pod]:
         """The node's pods that were asked for, in order of key."""

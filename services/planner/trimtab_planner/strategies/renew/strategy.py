@@ -1,7 +1,5 @@
 """Which due pods are replaced or cleared in this plan, and where their replacements go."""
 
-from dataclasses import dataclass, field
-
 from trimtab.base.refusal import Refusal
 from trimtab.base.words import pluralize
 from trimtab.criteria.table import CHANNELS
@@ -13,12 +11,11 @@ from trimtab.objects.pods import Pod
 from trimtab_planner.candidates import Candidate
 from trimtab_planner.draft import Draft, Step
 from trimtab_planner.history import history_name_of
-from trimtab_planner.pool import Pool
 from trimtab_planner.pool_plan import PlannedMove, PoolPlan
 from trimtab_planner.strategies.interface import PlanInputs, Strategy
-from trimtab_planner.strategies.renew.allowance import MOST_MOVES, Allowance, Turns
 from trimtab_planner.strategies.renew.own_node import memory_while_both_run, why_not_own_node
-from trimtab_planner.strategies.renew.scan import Scan, Suspects
+from trimtab_planner.strategies.renew.scan import Scan
+from trimtab_planner.strategies.renew.turns import Turns
 from trimtab_planner.target_order import best_target
 
 _NO_TRIGGER = (
@@ -35,13 +32,7 @@ _NOT_OURS = (
 )
 _NO_USAGE = (0.0,) * len(CHANNELS)
 _MOST_RESERVED_PER_MOVE_IN_FLIGHT = 5
-
-
-@dataclass
-class _Memory:
-    to_replace: Allowance = field(default_factory=Allowance)
-    to_clear: Allowance = field(default_factory=Allowance)
-    suspects: dict[Pool, Suspects] = field(default_factory=dict)
+_MOST_CLEARED = 1000
 
 
 class Renew(Strategy):
@@ -49,21 +40,19 @@ class Renew(Strategy):
 
     def __init__(self, inputs: PlanInputs, draft: Draft, plan: PoolPlan) -> None:
         super().__init__(inputs, draft, plan)
-        self._memory: _Memory = inputs.memory.setdefault(Renew, _Memory())
         self._moves: list[PlannedMove] = []  # the draft's steps among them, in order
 
     def add_moves(self) -> None:
-        inputs, memory = self.inputs, self._memory
+        inputs = self.inputs
         if not any(scope.has_trigger for scope in inputs.settings.renew.scopes_in_force):
             self.plan.notes.append(_NO_TRIGGER)
             return
-        if inputs.pool not in memory.suspects:
-            memory.suspects[inputs.pool] = Scan(inputs).suspects()
-        unfinished, finished = memory.suspects[inputs.pool]
+        unfinished, finished = Scan(inputs).suspects()
         most_moves = self.draft.steps_left - self._reserved_steps()
-        self._take_turns(unfinished, memory.to_replace, most_moves, "to be renewed")
+        most_moves = min(most_moves, inputs.most_moves_for_a_backlog)
+        self._take_turns(unfinished, most_moves, "to be renewed")
         # Clearing disturbs nothing, so pacing does not count it.
-        self._take_turns(finished, memory.to_clear, float("inf"), "to be cleared")
+        self._take_turns(finished, _MOST_CLEARED, "to be cleared")
 
     def reason(self, step: Step) -> str:
         return _due(step.candidate).reason
@@ -79,9 +68,7 @@ class Renew(Strategy):
         most = _MOST_RESERVED_PER_MOVE_IN_FLIGHT * most_in_flight(settings.planning)
         return min(hourly_budget(settings, len(self.inputs.cluster.nodes)) // 4, most)
 
-    def _take_turns(
-        self, pods: list[Pod], allowance: Allowance, most_moves: float, fate: str
-    ) -> None:
+    def _take_turns(self, pods: list[Pod], most_moves: float, fate: str) -> None:
         earlier = self.inputs.candidates.earlier_moves
         turns = Turns([pod for pod in pods if pod.key not in earlier], self.inputs.now)
         last_move = len(self._moves) + most_moves
@@ -92,11 +79,10 @@ class Renew(Strategy):
             if isinstance(planned, Refusal):
                 return planned
             self._moves.append(planned)
-            allowance.moves += 1
             return None
 
         def has_room() -> bool:
-            return len(self._moves) < last_move and allowance.moves < MOST_MOVES
+            return len(self._moves) < last_move
 
         for pod in turns.as_long_as(has_room):
             if (refusal := take(pod)) and refusal.code not in _NOT_OURS:

@@ -1,10 +1,11 @@
 """The pods that break a constraint which the settings ask to have mended."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from itertools import filterfalse
 
 import numpy as np
 
+from trimtab.fit.objections import Objection
 from trimtab.fit.violations.constraint import Constraint
 from trimtab.fit.violations.rulebook import Rulebook
 from trimtab.guards.pods import why_part_of_its_node
@@ -14,6 +15,8 @@ from trimtab_planner.candidates import Candidate
 from trimtab_planner.draft import Draft
 from trimtab_planner.strategies.interface import PlanInputs
 from trimtab_planner.strategies.repair.effects import WEIGHTS, Effect, Effects
+
+_KEPT_BY_EVERY_MOVE = ("node-affinity", "taints", "anti-affinity")
 
 
 class Offenders:
@@ -30,9 +33,12 @@ class Offenders:
     def find(self) -> list[Pod]:
         """Those on the pool's nodes, in order of key."""
         self._set_spare_nodes_aside()
-        pods_by_node = self._inputs.cluster.pods_by_node
-        pods = (pod for node in self._inputs.pool.score_of for pod in pods_by_node[node])
-        return _in_order(filter(self.broken_by, filter(self._is_ours, pods)))
+        inputs = self._inputs
+        if Offenders not in inputs.memory:  # another pool's moves seldom put our pods at fault
+            namespaces = filter(inputs.settings.covers, inputs.cluster.pods.by_namespace.groups)
+            inputs.memory[Offenders] = {pod.key: pod for pod in self._rulebook.suspects(namespaces)}
+        suspects: dict[str, Pod] = inputs.memory[Offenders]
+        return _in_order(filter(self.broken_by, filter(self._is_ours, suspects.values())))
 
     def with_neighbours(self, pods: Collection[Pod]) -> list[Pod]:
         """These, and the pods that share a constraint with them, which a move may put at fault."""
@@ -68,6 +74,17 @@ class Offenders:
                     barred = barred | nodes
         return Effects(effects, barred)
 
+    def harms_of(self, candidate: Candidate) -> Iterator[Objection]:
+        """Where it would break what is to be mended. The target rules already see to the rest."""
+        pod, row = candidate.pod, candidate.movable.replaced_pod.row
+        for each in self._rulebook.constraints_on(pod):
+            if each.rule not in _KEPT_BY_EVERY_MOVE and self._is_wanted(each, pod):
+                self._set_spare_nodes_aside()
+                changes = each.changes(pod, row)[self._draft.table_rows]
+                reason, nodes = Effect(each, changes, is_wanted=True).objection
+                if nodes.any():
+                    yield reason, nodes
+
     def _is_ours(self, pod: Pod) -> bool:
         inputs, node, namespace = self._inputs, pod.spec.node_name, pod.metadata.namespace
         selection = inputs.candidates.selection
@@ -84,9 +101,10 @@ class Offenders:
 
     def _set_spare_nodes_aside(self) -> None:
         pool = self._inputs.pool
-        spare = np.zeros(len(self._rows), bool)
-        spare[pool.table_rows] = pool.vacant | pool.emptying
-        self._rulebook.open_nodes.set_aside(spare)
+        if "pack" in self._inputs.settings.planning.strategies:
+            spare = np.zeros(len(self._rows), bool)
+            spare[pool.table_rows] = pool.vacant | pool.emptying
+            self._rulebook.open_nodes.set_aside(spare)
 
 
 def _in_order(pods: Iterable[Pod]) -> list[Pod]:

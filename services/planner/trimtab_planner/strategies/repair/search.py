@@ -18,15 +18,16 @@ from trimtab.base.arrays import Counts, Mask
 from trimtab.base.refusal import Refusal
 from trimtab.cluster.state import owner_key
 from trimtab.objects.pods import Pod
-from trimtab_planner.candidates import Candidate, Candidates
+from trimtab_planner.candidates import Candidate
 from trimtab_planner.draft import Draft
+from trimtab_planner.strategies.interface import PlanInputs
 from trimtab_planner.strategies.repair.effects import Effects
 from trimtab_planner.strategies.repair.offenders import Offenders
 from trimtab_planner.target_order import best_target
 
 _MOST_FAILURES_A_WORKLOAD = 8  # in a pass. Its other pods would hardly find a target either
 _MOST_PODS_TO_RETRY = 24
-_FITS_FOR_RETRIES = 400
+_FITS_FOR_RETRIES = 300
 
 
 class Repair(NamedTuple):
@@ -55,17 +56,22 @@ class _Options(NamedTuple):
 
 
 class Search:
-    def __init__(self, draft: Draft, offenders: Offenders, candidates: Candidates) -> None:
-        self._draft, self._offenders, self._candidates = draft, offenders, candidates
+    def __init__(self, inputs: PlanInputs, draft: Draft, offenders: Offenders) -> None:
+        self._draft, self._offenders, self._candidates = draft, offenders, inputs.candidates
+        self._most_moves = inputs.most_moves_for_a_backlog
         self._verdicts: dict[str, Candidate | Refusal] = {}
         self._fits = 0
         self.repairs: list[Repair] = []  # one for each of the draft's steps
 
+    @property
+    def is_full(self) -> bool:
+        return self._draft.full or len(self.repairs) >= self._most_moves
+
     def run(self) -> list[Pod]:
         """Returns the pods that are still at fault."""
-        offenders, draft = self._offenders, self._draft
+        offenders = self._offenders
         first_at_fault = at_fault = offenders.find()
-        while at_fault and not draft.full:
+        while at_fault and not self.is_full:
             moves_before = len(self.repairs)
             self._greedy_pass(at_fault)
             moved = [repair.candidate.pod for repair in self.repairs[moves_before:]]
@@ -94,7 +100,7 @@ class Search:
         offenders, failures = self._offenders, Counter[str]()
         queue = [(-offenders.most_gain(pod), self._dearness(pod), pod) for pod in pods]
         heapq.heapify(queue)
-        while queue and not self._draft.full:
+        while queue and not self.is_full:
             minus_promised, dearness, pod = heapq.heappop(queue)
             gain, options = offenders.most_gain(pod), None
             if not gain:
@@ -122,14 +128,20 @@ class Search:
     def _try_other_orders(self, pods: Sequence[Pod]) -> None:
         rng = random.Random(0)  # so that the same cluster always gets the same plan
         best, last_fit = self.repairs, self._fits + _FITS_FOR_RETRIES
+        tried = Counter((each.candidate.pod.key, each.target) for each in best)
         while self._fits < last_fit:
-            self._replay(best[: rng.randrange(len(best))])
-            self._finish_at_random(pods, rng)
+            self._replay(best[: rng.choice([0, rng.randrange(len(best))])])
+            kept = len(self.repairs)
+            self._finish_another_way(pods, tried, rng)
+            tried.update((each.candidate.pod.key, each.target) for each in self.repairs[kept:])
             if _merit(self.repairs) > _merit(best):
                 best = self.repairs
         self._replay(best)
 
-    def _finish_at_random(self, pods: Sequence[Pod], rng: random.Random) -> None:
+    def _finish_another_way(
+        self, pods: Sequence[Pod], tried: Counter[tuple[str, int]], rng: random.Random
+    ) -> None:
+        """Pods go in a random order, each most likely to a target that it has seldom had."""
         moves_before = -1
         while len(self.repairs) > moves_before:
             moves_before = len(self.repairs)
@@ -138,7 +150,9 @@ class Search:
                     continue
                 if self._offenders.most_gain(pod) and (options := self._options_of(pod)):
                     targets = rng.choice([options.best_targets, options.targets])
-                    self._add(options, int(rng.choice(np.flatnonzero(targets))))
+                    nodes = np.flatnonzero(targets).tolist()
+                    weights = [(1 + tried[pod.key, node]) ** -2 for node in nodes]
+                    self._add(options, rng.choices(nodes, weights)[0])
 
     def _replay(self, repairs: list[Repair]) -> None:
         """Make these the draft's steps."""

@@ -25,7 +25,7 @@ class Repair(Strategy):
     def __init__(self, inputs: PlanInputs, draft: Draft, plan: PoolPlan) -> None:
         super().__init__(inputs, draft, plan)
         self._offenders = Offenders(inputs, draft)
-        self._search = Search(draft, self._offenders, inputs.candidates)
+        self._search = Search(inputs, draft, self._offenders)
         self._mended: dict[str, str] = {}  # by pod key
 
     def add_moves(self) -> None:
@@ -38,9 +38,7 @@ class Repair(Strategy):
 
     def vetoes(self, candidate: Candidate) -> Iterator[Objection]:
         """No later move may break what we would then mend, unless only that relieves a node."""
-        effects = self._offenders.effects_of(candidate).each
-        objections = [effect.objection for effect in effects if effect.is_wanted]
-        objections = [(reason, nodes) for reason, nodes in objections if nodes.any()]
+        objections = list(self._offenders.harms_of(candidate))
         if objections and not self._is_only_relief(candidate, objections):
             yield from objections
 
@@ -59,9 +57,11 @@ class Repair(Strategy):
             if not self.draft.steps:
                 self.plan.notes.append("No pod is left that breaks a rule of repair.rules.")
             return
-        self.plan.notes.append(f"{pluralize(len(pods), 'misplaced pod')} cannot be moved now.")
-        if self.draft.full:
+        misplaced = pluralize(len(pods), "misplaced pod")
+        if self._search.is_full:
+            self.plan.notes.append(f"Later plans will look at {misplaced}.")
             return
+        self.plan.notes.append(f"{misplaced} cannot be moved now.")
         explained = Counter[str]()
         most = _MOST_EXPLAINED_PODS if self.inputs.most_explained_nodes is None else 0
         for pod in pods:

@@ -6,16 +6,8 @@ from datetime import datetime
 
 from trimtab.objects.pods import Pod
 
-MOST_MOVES = 1000
 _MOST_SKIPS = 1000
 _GOLDEN_RATIO = 0.6180339887  # its multiples fall evenly between 0 and 1
-
-
-@dataclass
-class Allowance:
-    """One is shared by all the pools and laps of a round."""
-
-    moves: int = 0
 
 
 @dataclass
