@@ -11,7 +11,7 @@ import random
 from collections import Counter, deque
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from itertools import combinations, islice, product
 from typing import NamedTuple
 
@@ -81,16 +81,28 @@ class End(NamedTuple):
 class Model:
     nodes: list[Node]
     pods: list[App]
+    start: Places
 
-    def best_end(self, start: Places) -> End:
+    @cached_property
+    def targets(self) -> list[Node]:
+        """A node that is hot takes no pod, until its metrics show that it has been relieved."""
+        placed = list(zip(self.pods, self.start, strict=True))
+        return [
+            node
+            for node in self.nodes
+            if not node.tainted
+            and sum(app.usage for app, on in placed if on is node) <= _CEILING * node.cores + 1e-9
+        ]
+
+    def best_end(self) -> End:
         """Try every order of every legal move that mends something. No pod moves twice."""
-        costs_of = cache(self.costs)
+        start, costs_of = self.start, cache(self.costs)
         seen, frontier = {start}, deque([start])
         while frontier:
             places = frontier.popleft()  # so those with the fewest moves come first
             if not costs_of(places):
                 break
-            for pod, target in product(range(len(start)), self.nodes):
+            for pod, target in product(range(len(start)), self.targets):
                 after = (*places[:pod], target, *places[pod + 1 :])
                 is_new = places[pod] is start[pod] and after not in seen
                 is_possible = is_new and self.is_legal(places, pod, target)
@@ -104,7 +116,7 @@ class Model:
         there = [each for each, place in zip(self.pods, places, strict=True) if place is target]
         return (
             target is not source
-            and not target.tainted
+            and target in self.targets
             and (target.fast or not app.needs_fast)
             and _requested(self.pods, places, target) + app.cores <= target.cores
             and sum(each.usage for each in [app, *there]) <= _CEILING * target.cores + 1e-9
@@ -214,9 +226,9 @@ def end_of(costs: Costs, start: Places, places: Places) -> End:
     return End(required, preferred, piled, moves)
 
 
-def planned_end(model: Model, start: Places) -> End:
+def planned_end(model: Model) -> End:
     """Raises AssertionError for a step that is not legal, or mends nothing."""
-    places = start
+    places = start = model.start
     for pod, target in plan_moves(model.nodes, model.pods, start, _SETTINGS):
         after = (*places[:pod], target, *places[pod + 1 :])
         assert model.is_legal(places, pod, target), (pod, target)
@@ -228,9 +240,8 @@ def planned_end(model: Model, start: Places) -> End:
 def comparisons(first_seed: int) -> Iterator[tuple[End, End]]:
     """The planner's end and the best, for each cluster in which something can be mended."""
     for seed in range(first_seed, 2**31):
-        nodes, pods, start = random_cluster(seed)
-        model = Model(nodes, pods)
-        planned, best = planned_end(model, start), model.best_end(start)
+        model = Model(*random_cluster(seed))
+        planned, best = planned_end(model), model.best_end()
         if best.moves:
             yield planned, best
 

@@ -119,7 +119,7 @@ def _no_cause(strategy: StrategyName, pod: Pod, plan: ClusterPlan) -> str:
         return f"its node is excluded ({source.reason})"
     if strategy == "balance" and source.source:
         return "other moves gain more, or none gains what it costs"
-    return _NO_CAUSE[strategy]
+    return _NO_CAUSE.get(strategy, "it has no cause to move it")
 
 
 def _why_its_node_stays(alone: PlanPass, idle: StrategyView) -> StrategyView:

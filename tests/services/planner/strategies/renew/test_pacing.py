@@ -15,7 +15,8 @@ from tests.services.planner.strategies.renew.worlds import (
 from tests.services.planner.test_cycle import Cycles
 from tests.support.world import HOST, NOW
 from trimtab.settings import Settings
-from trimtab_planner.strategies.renew import allowance, strategy
+from trimtab_planner.strategies import interface
+from trimtab_planner.strategies.renew import turns
 
 
 def cycles_of(world, planning=None, **terms):
@@ -24,18 +25,19 @@ def cycles_of(world, planning=None, **terms):
     return cycles
 
 
-def test_one_plan_is_bounded_across_pools_and_laps_and_says_what_is_left(monkeypatch):
-    monkeypatch.setattr(strategy, "MOST_MOVES", 4)
+def test_one_plan_is_bounded_and_says_what_is_left(monkeypatch):
+    monkeypatch.setattr(interface, "_MOST_MOVES_TIMES_NODES", 8)
+    monkeypatch.setattr(interface, "_FEWEST_MOVES", 1)
     world = nodes()
     world.app("web", ["n1"] * 3 + ["n2"] * 3, cpu=0)
-    terms = settings({"strategies": ["balance", "renew"]}, max_age="1h")
+    terms = settings(max_age="1h")
     plan = world.plan(pool_label=HOST, **terms)
     assert len(plan["moves"]) == 4
-    assert any("2 more pods that may be due" in note for note in plan["notes"])
+    assert ["1 more pod that may be due" in note for note in plan["notes"]] == [True, True]
 
 
 def test_pods_that_can_never_move_do_not_hold_up_the_rest(monkeypatch):
-    monkeypatch.setattr(allowance, "_MOST_SKIPS", 4)
+    monkeypatch.setattr(turns, "_MOST_SKIPS", 4)
     world = nodes()
     for pod in world.stateful("db", ["n1"] * 20, cpu=0).pods:
         aged(pod, days=9)
