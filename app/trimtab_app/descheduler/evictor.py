@@ -4,12 +4,12 @@ import re
 from datetime import timedelta
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, StrictInt, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from trimtab.base.clock import parse_duration
 from trimtab.objects.selector_syntax import DNS_SUBDOMAIN
 from trimtab.settings.scopes import Protection, SelectorText
-from trimtab_app.descheduler.fields import Count, Fields, quoted
+from trimtab_app.descheduler.fields import Count, Fields, Whole, quoted
 from trimtab_app.descheduler.plugin import Arguments, Note, Values, duration_text
 from trimtab_app.descheduler.selectors import LabelSelector
 
@@ -26,12 +26,11 @@ _PROTECTIONS: dict[OffByDefault, Protection] = {
 _ALWAYS_PROTECTED: dict[OnByDefault, str] = {
     "DaemonSetPods": "DaemonSet pods",
     "SystemCriticalPods": "system-critical pods",
-    "FailedBarePods": "failed pods with no owner",
 }
 
 
 class PriorityThreshold(Fields):
-    value: Annotated[StrictInt, Field(ge=-(2**31), le=2_000_000_000)] | None = None
+    value: Annotated[Whole, Field(ge=-(2**31), le=2_000_000_000)] | None = None
     name: str = ""
 
     @model_validator(mode="after")
@@ -108,6 +107,10 @@ class DefaultEvictor(Arguments):
         """Whether this protection is not as it is by default."""
         listed = (*self.pod_protections.default_disabled, *self.pod_protections.extra_enabled)
         return protection in listed or protection in self._flagged
+
+    @property
+    def frees_failed_bare_pods(self) -> bool:
+        return self._switches("FailedBarePods")
 
     def conditions(self, note: Note) -> Values:
         if self.no_eviction_policy == "Preferred":

@@ -4,7 +4,15 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, StrictInt, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StrictInt,
+    ValidationError,
+    model_validator,
+)
 from pydantic.alias_generators import to_camel
 from pydantic_core import ErrorDetails
 
@@ -12,7 +20,14 @@ from trimtab.base.errors import BadInputError
 
 _MOST_PROBLEMS = 5
 
-Count = Annotated[StrictInt, Field(ge=0, lt=2**32)]
+
+def _whole(number: object) -> object:
+    """Helm holds every number as a float, so a template can print 2592000 as 2.592e+06."""
+    return int(number) if isinstance(number, float) and number.is_integer() else number
+
+
+Whole = Annotated[StrictInt, BeforeValidator(_whole)]
+Count = Annotated[Whole, Field(ge=0, lt=2**32)]
 
 
 class Fields(BaseModel):
@@ -66,5 +81,8 @@ def _problem(error: ErrorDetails, where: str) -> str:
             return f"{subject} must hold `key: value` pairs, indented under it."
         case "string_type":
             return f"{subject} is {quoted(error['input'])}, but must be text. Quote it."
+        case "int_type" | "float_type" if isinstance(error["input"], str):
+            cure = "must be a number, with no quotes or unit"
+            return f"{subject} is {quoted(error['input'])}, but {cure}."
     message = error["msg"]  # it may quote choices, whose case matters
     return f"{subject} is {quoted(error['input'])}: {message[0].lower()}{message[1:]}."

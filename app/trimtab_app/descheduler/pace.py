@@ -11,7 +11,7 @@ from trimtab.cron.schedules import CronFields
 from trimtab.guards.caps import most_in_flight
 from trimtab.settings.planning import Planning
 from trimtab_app.descheduler.fields import quoted
-from trimtab_app.descheduler.plugin import Note, Values
+from trimtab_app.descheduler.plugin import Note, Values, Work
 from trimtab_app.descheduler.policy import Policy
 from trimtab_app.descheduler.runs import Runs
 
@@ -52,6 +52,22 @@ def pace_of(policy: Policy, runs: Runs, limits_per_node: Sequence[int], note: No
         if per_namespace < in_flight:
             planning["max_in_flight_per_namespace"] = per_namespace
     return planning | timing.planning
+
+
+def within_caps(works: list[Work], policy: Policy, note: Note) -> list[Work]:
+    """Clearing a finished pod is not a move, so no setting of `planning` caps it."""
+    caps = {
+        policy.max_no_of_pods_to_evict_total,
+        policy.max_no_of_pods_to_evict_per_namespace,
+        policy.max_no_of_pods_to_evict_per_node,
+    }
+    if caps == {None} or not any(work.clears_pods for work in works):
+        return works
+    if 0 in caps:
+        note("The plugins that clear finished pods are left out, since a cap of 0 allows none")
+        return [work for work in works if not work.clears_pods]
+    note("Finished pods are cleared two at a time, and count toward no cap")
+    return works
 
 
 def _per_hour(total: int, timing: _Timing, note: Note) -> int:

@@ -35,6 +35,10 @@ class Work:
     uses_metrics: bool = False
     most_per_node: int | None = None
 
+    @property
+    def clears_pods(self) -> bool:
+        return bool(self.terms.keys() & {"failed_after", "succeeded_after"})
+
 
 class Arguments(Fields):
     api_version: str = ""

@@ -57,8 +57,12 @@ class _ProfileReader:
                 work = plugin.work(self._noter(name))
             except LostRestrictionError as error:
                 raise self._error(name, str(error)) from error
-            if work:
-                works.append(replace(work, conditions=_both(shared, work.conditions)))
+            if work is None:
+                continue
+            work = replace(work, conditions=_both(shared, work.conditions))
+            works += (
+                renew_plugins.with_bare_pods(work) if evictor.frees_failed_bare_pods else [work]
+            )
         return works
 
     def _enabled(self) -> Iterator[str]:
@@ -121,8 +125,9 @@ class _ProfileReader:
 
 
 def _both(of_evictor: Values, of_plugin: Values) -> Values:
-    """Only a selector of pods can be in both."""
-    selectors = (each.get("pod_selector") for each in (of_evictor, of_plugin))
-    return (
-        of_evictor | of_plugin | {"pod_selector": ",".join(dict.fromkeys(filter(None, selectors)))}
-    )
+    """Only these two selectors can be in both."""
+    both = of_evictor | of_plugin
+    for key in ("pod_selector", "node_selector"):
+        selectors = (of_evictor.get(key), of_plugin.get(key))
+        both[key] = ",".join(dict.fromkeys(filter(None, selectors)))
+    return both

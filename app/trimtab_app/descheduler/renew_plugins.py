@@ -1,5 +1,6 @@
 """The three plugins that become triggers of `renew`."""
 
+from dataclasses import replace
 from typing import Annotated, Literal
 
 from pydantic import Field, StrictInt
@@ -26,6 +27,8 @@ _FAILED_CONTAINER = {"OOMKilled", "Error", "ContainerCannotRun", "StartError"}
 _SUCCEEDED_CONTAINER = {"Completed"}
 # By type, the status of each condition whose reason is PodCompleted once a pod has succeeded.
 _WHEN_COMPLETED = {"Initialized": "True", "Ready": "False", "ContainersReady": "False"}
+# Every node has this label, so as a selector it leaves out just the pods that have no node.
+_ANY_NODE = "kubernetes.io/hostname"
 
 State = Annotated[str, Field(min_length=1)]
 
@@ -35,6 +38,19 @@ def _narrowing(states: list[str], exit_codes: list[int], *, init_containers: boo
         return {}
     terms: Values = {"states": states, "exit_codes": exit_codes}
     return terms if init_containers else terms | {"init_containers": False}
+
+
+def with_bare_pods(work: Work) -> list[Work]:
+    """descheduler frees only the bare pods that failed, and `bare_pods` any that finished."""
+    terms = work.terms
+    if "failed_after" not in terms:
+        return [work]
+    of_failed = {key: terms[key] for key in terms if key != "succeeded_after"}
+    works = [replace(work, terms=of_failed | {"bare_pods": True})]
+    if "succeeded_after" in terms:
+        of_succeeded = {key: terms[key] for key in terms if key not in ("max_age", "failed_after")}
+        works.append(replace(work, terms=of_succeeded))
+    return works
 
 
 class OwnerKinds(Fields):
@@ -87,7 +103,16 @@ class PodLifeTime(SelectingPlugin):
             self.exit_codes,
             init_containers=self.including_init_containers,
         )
-        return Work("renew", self.conditions_on_pods | owners, triggers | narrowing)
+        conditions = self.conditions_on_pods | owners
+        if "max_age" in triggers and self._matches_unscheduled_pods:
+            conditions["node_selector"] = _ANY_NODE
+            note(f"pods with no node stay, as before. To renew them too, drop {_ANY_NODE}")
+        return Work("renew", conditions, triggers | narrowing)
+
+    @property
+    def _matches_unscheduled_pods(self) -> bool:
+        """descheduler never sees them, since it lists pods node by node."""
+        return not self.exit_codes and (not self.states or "Pending" in self.states)
 
     def _triggers(self, note: Note) -> Values:
         """descheduler has one age for pods in any phase, and `renew` a trigger for each."""

@@ -41,6 +41,7 @@ class RemoveDuplicates(Plugin):
 
 class RemovePodsViolatingInterPodAntiAffinity(SelectingPlugin):
     def work(self, note: Note) -> Work:
+        note("either pod of a pair may now move, and not only the one that has the rule")
         return Work("repair", self.conditions_on_pods, {"rules": ["anti-affinity"]})
 
 
@@ -52,6 +53,8 @@ class RemovePodsViolatingNodeAffinity(SelectingPlugin):
             "node-affinity" if kind.startswith("required") else "preferred-node-affinity"
             for kind in self.node_affinity_type
         ]
+        if "node-affinity" in rules:
+            note("a broken nodeSelector is now mended too, even if the pod has no node affinity")
         return Work("repair", self.conditions_on_pods, {"rules": rules})
 
 
@@ -64,6 +67,7 @@ class RemovePodsViolatingNodeTaints(SelectingPlugin):
         if self.included_taints == []:
             note("it is left out, since an empty includedTaints matches no taint")
             return None
+        note("pods stay on a node that is cordoned, unwell or starting. See evacuate.when")
         terms = {
             "rules": ["taints", "soft-taints"] if self.include_prefer_no_schedule else ["taints"],
             "include_taints": self.included_taints,

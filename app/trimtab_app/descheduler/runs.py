@@ -39,6 +39,9 @@ def runs_of_workload(item: dict[str, Any], config_map: dict[str, Any]) -> Runs |
     name = _at(config_map, "metadata", "name")
     if not name or name not in mounted:
         return None
+    owners = {str(_at(owner, "kind")) for owner in _list(_at(item, "metadata"), "ownerReferences")}
+    if owners & {"CronJob", "Deployment"}:  # `kubectl get all` prints their Jobs and ReplicaSets
+        return None
     arguments = [
         str(word)
         for container in _list(pod, "containers")

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from trimtab.settings import Settings
 from trimtab_app.descheduler.fields import read
 from trimtab_app.descheduler.installation import Installation, find_installation
-from trimtab_app.descheduler.pace import pace_of
+from trimtab_app.descheduler.pace import pace_of, within_caps
 from trimtab_app.descheduler.plugin import Note, Values, Work
 from trimtab_app.descheduler.profiles import work_of
 from trimtab_app.descheduler.sections import settings_for
@@ -25,6 +25,7 @@ def translate(documents: list[Any], name: str) -> Import:
     works = work_of(policy, note)
     limits_per_node = [work.most_per_node for work in works if work.most_per_node]
     pace = pace_of(policy, installation.runs, limits_per_node, note)
+    works = within_caps(works, policy, note)
     settings = settings_for(works, {"node_selector": policy.node_selector} | pace, note)
     read(Settings, settings, "The imported settings")
     _note_the_rest(installation, works, note)

@@ -142,3 +142,10 @@ def test_a_descheduler_that_evicts_nothing_is_pointed_out(documents, words):
 def test_two_schedules_for_one_policy_are_not_guessed_between():
     with pytest.raises(BadInputError, match="Several workloads"):
         imported(config_map(), cron_job(schedule="@daily"), cron_job(schedule="@hourly"))
+
+
+def test_the_jobs_of_a_cronjob_are_not_other_workloads():
+    nightly = cron_job(schedule="@daily")
+    job = {"kind": "Job", "metadata": {"ownerReferences": [{"kind": "CronJob"}]}}
+    job |= nightly["spec"]["jobTemplate"]
+    assert imported(config_map(), nightly, job)[0]["planning"]["windows"] == ["00:00-01:00"]

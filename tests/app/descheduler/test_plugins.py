@@ -4,6 +4,7 @@ from tests.app.descheduler.policies import LOCAL, imported, low, policy, profile
 from trimtab.base.errors import BadInputError
 
 COMPLETED = {"reason": "PodCompleted", "minTimeSinceLastTransitionSeconds": 600}
+REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 
 
@@ -55,6 +56,7 @@ def test_what_differs_gets_a_scope_and_what_does_not_is_said_once():
     ("plugin", "arguments", "terms"),
     [
         ("PodLifeTime", {"maxPodLifeTimeSeconds": 172800}, {"max_age": "2d"}),
+        ("PodLifeTime", {"maxPodLifeTimeSeconds": 2.592e06}, {"max_age": "30d"}),
         ("PodLifeTime", {"states": ["Failed"]}, {"failed_after": "0s"}),
         (
             "PodLifeTime",
@@ -77,7 +79,20 @@ def test_what_differs_gets_a_scope_and_what_does_not_is_said_once():
     ],
 )
 def test_triggers_of_renew(plugin, arguments, terms):
-    assert of_plugins(**{plugin: arguments})[0]["renew"] == {**terms, "scopes": [LOCAL]}
+    scope = LOCAL | ({"node_selector": "kubernetes.io/hostname"} if "max_age" in terms else {})
+    assert of_plugins(**{plugin: arguments})[0]["renew"] == {**terms, "scopes": [scope]}
+
+
+@pytest.mark.parametrize(
+    ("plugin", "arguments", "words"),
+    [
+        ("RemovePodsViolatingInterPodAntiAffinity", {}, "either pod of a pair"),
+        ("RemovePodsViolatingNodeAffinity", {"nodeAffinityType": [REQUIRED]}, "nodeSelector"),
+        ("RemovePodsViolatingNodeTaints", {}, "cordoned"),
+    ],
+)
+def test_a_rule_that_reaches_other_pods_is_named(plugin, arguments, words):
+    assert words in of_plugins(**{plugin: arguments})[1]
 
 
 @pytest.mark.parametrize(
@@ -172,6 +187,9 @@ def selector(**expression):
             {"ignorePvcPods": True, "podProtections": {"extraEnabled": ["PodsWithoutPDB"]}},
             "Keep only podProtections",
         ),
+        ("PodLifeTime", {"maxPodLifeTimeSeconds": "60"}, "a number, with no quotes or unit"),
+        ("PodLifeTime", {"maxPodLifeTimeSeconds": 0.5}, "a valid integer"),
+        ("HighNodeUtilization", {"thresholds": {"cpu": "20%"}}, "a number, with no quotes or unit"),
         ("PodLifeTime", {}, "it would match every pod"),
         ("PodLifeTime", {"conditions": [{"type": "Ready"}]}, "conditions has no equal"),
         ("RemovePodsHavingTooManyRestarts", {}, "podRestartThreshold is missing"),
