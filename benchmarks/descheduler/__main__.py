@@ -16,7 +16,7 @@ from benchmarks.descheduler.dry_pass import time_dry_pass
 from benchmarks.descheduler.trial import Tool, trial
 
 _COLUMNS = (
-    *("Case", "Tool", "Strategy", "Violations before", "Violations left"),
+    *("Case", "Tool", "Violations before", "Violations left"),
     *("Pods replaced", "Pod-seconds of readiness lost"),
 )
 
@@ -34,10 +34,9 @@ async def _compare(
     for case in cases:
         for name, tool in chosen.items():
             result = await trial(case, tool, seed)
-            strategy = case.plugin.name if name == "descheduler" else case.strategy
             left = f"{result.left}{'' if result.run.finished else ' †'}"
             lost = f"{result.readiness_lost:.1f}"
-            _print_row(case.name, name, strategy, result.before, left, result.replaced, lost)
+            _print_row(case.name, name, result.before, left, result.replaced, lost)
             stopped |= not result.run.finished
             if logs:
                 logs.mkdir(parents=True, exist_ok=True)

@@ -1,4 +1,4 @@
-"""The cases: a cluster, what counts as a violation, and how each tool is set up for it."""
+"""The cases: a cluster, what counts as a violation, and the policy that both tools get."""
 
 import random
 from collections.abc import Awaitable, Callable
@@ -14,6 +14,7 @@ from trimtab_lab.lab import Lab
 _MAX_AGE_SECONDS, _FAILED_SECONDS, _MAX_RESTARTS = 7 * 86400, 3600, 10
 _HOT_POINTS = 10
 _BAND = {"cpu": _HOT_POINTS}  # either side of the mean. With memory too, it finds no node cold
+_BOOKED_PERCENT = 50  # of CPU requested, as in the defaults of descheduler's chart
 _UNDERUSED_PERCENT = 50  # of CPU requested, as for Cluster Autoscaler
 # HighNodeUtilization needs MostAllocated. The scores that would spread pods again are off too.
 _PACKING_PROFILE = {
@@ -37,6 +38,24 @@ class Plugin:
     extension_point: str
     args: Json
 
+    @property
+    def policy(self) -> Json:
+        profile = {
+            "name": "benchmark",
+            "pluginConfig": [
+                {"name": "DefaultEvictor", "args": {"nodeFit": True}},
+                {"name": self.name, "args": self.args},
+            ],
+            "plugins": {self.extension_point: {"enabled": [self.name]}},
+        }
+        metrics = self.args.get("metricsUtilization")
+        return {
+            "apiVersion": "descheduler/v1alpha2",
+            "kind": "DeschedulerPolicy",
+            "metricsProviders": [metrics] if metrics else [],
+            "profiles": [profile],
+        }
+
 
 @dataclass(frozen=True)
 class Case:
@@ -44,21 +63,17 @@ class Case:
     cluster: Callable[[Layout], None]
     violations: Callable[[violations.State], int]
     plugin: Plugin
-    strategy: str  # Trimtab's
-    settings: Json  # in that strategy's section
     event: Callable[[Lab, random.Random], Awaitable[None]] | None = None
     scheduler_profile: Json | None = None  # for both tools
 
 
-def _spread(name: str, when_unsatisfiable: str, rule: str) -> Case:
+def _spread(name: str, when_unsatisfiable: str) -> Case:
     args = {"constraints": [when_unsatisfiable]}
     return Case(
         name,
         partial(clusters.zone_back, when_unsatisfiable),
         violations.skew,
         Plugin("RemovePodsViolatingTopologySpreadConstraint", "balance", args),
-        "repair",
-        {"rules": [rule]},
     )
 
 
@@ -73,8 +88,6 @@ def _restarts(name: str, event: Callable[[Lab, random.Random], Awaitable[None]])
         clusters.ordinary,
         partial(violations.restarted, _MAX_RESTARTS),
         Plugin("RemovePodsHavingTooManyRestarts", "deschedule", args),
-        "renew",
-        {"max_restarts": _MAX_RESTARTS},
         event,
     )
 
@@ -93,60 +106,46 @@ HOT_NODES = Case(
             "metricsUtilization": {"source": "KubernetesMetrics"},
         },
     ),
-    "balance",
-    {},
 )
 
 CASES = (
-    _spread("hard-spread", "DoNotSchedule", "spread"),
-    _spread("soft-spread", "ScheduleAnyway", "soft-spread"),
+    _spread("hard-spread", "DoNotSchedule"),
+    _spread("soft-spread", "ScheduleAnyway"),
     Case(
         "duplicates",
         clusters.piled_up,
         violations.duplicates,
         Plugin("RemoveDuplicates", "balance", {}),
-        "repair",
-        {"rules": ["replicas"]},
     ),
     Case(
         "required-affinity",
         clusters.relabelled,
         violations.off_required_nodes,
         _node_affinity(violations.REQUIRED),
-        "repair",
-        {"rules": ["node-affinity"]},
     ),
     Case(
         "preferred-affinity",
         clusters.preferred_nodes_back,
         violations.off_preferred_nodes,
         _node_affinity(violations.PREFERRED),
-        "repair",
-        {"rules": ["preferred-node-affinity"]},
     ),
     Case(
         "anti-affinity",
         clusters.bad_neighbours,
         violations.anti_affinity,
         Plugin("RemovePodsViolatingInterPodAntiAffinity", "deschedule", {}),
-        "repair",
-        {"rules": ["anti-affinity"]},
     ),
     Case(
         "taints",
         clusters.tainted,
         violations.untolerated,
         Plugin("RemovePodsViolatingNodeTaints", "deschedule", {}),
-        "repair",
-        {"rules": ["taints"]},
     ),
     Case(
         "old-pods",
         clusters.ordinary,
         partial(violations.older_than, timedelta(seconds=_MAX_AGE_SECONDS)),
         Plugin("PodLifeTime", "deschedule", {"maxPodLifeTimeSeconds": _MAX_AGE_SECONDS}),
-        "renew",
-        {"max_age": f"{_MAX_AGE_SECONDS}s"},
         events.grow_old,
     ),
     _restarts("restarts-ready", events.restart),
@@ -156,18 +155,24 @@ CASES = (
         clusters.ordinary,
         violations.failed,
         Plugin("RemoveFailedPods", "deschedule", {"minPodLifetimeSeconds": _FAILED_SECONDS}),
-        "renew",
-        {"failed_after": f"{_FAILED_SECONDS}s"},
         events.fail,
     ),
     HOT_NODES,
+    Case(
+        "booked-nodes",
+        clusters.scaled_up,
+        partial(violations.booked_nodes, _BOOKED_PERCENT),
+        Plugin(
+            "LowNodeUtilization",
+            "balance",
+            {"thresholds": {"cpu": 30}, "targetThresholds": {"cpu": _BOOKED_PERCENT}},
+        ),
+    ),
     Case(
         "underused-nodes",
         clusters.underused,
         violations.spare_nodes,
         Plugin("HighNodeUtilization", "balance", {"thresholds": {"cpu": _UNDERUSED_PERCENT}}),
-        "pack",
-        {},
         scheduler_profile=_PACKING_PROFILE,
     ),
 )

@@ -87,6 +87,12 @@ def tainted(layout: Layout) -> None:
         layout.nodes[name]["spec"]["taints"] = [taint]
 
 
+def scaled_up(layout: Layout) -> None:
+    """Four empty nodes have joined five that are well booked."""
+    full, _ = layout.add_nodes(5), layout.add_nodes(4)
+    layout.add_mix(full, (10, 10, 8, 6, 5, 5, 4, 4, 3, 3, 2, 2, 1, 1, 1, 1))
+
+
 def underused(layout: Layout) -> None:
     """After a scale-down, six of the ten nodes hold only a few pods."""
     busy, quiet = layout.add_nodes(4), layout.add_nodes(6)

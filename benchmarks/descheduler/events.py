@@ -54,7 +54,8 @@ async def fail(lab: Lab, rng: random.Random) -> None:
 
 
 def _pods(lab: Lab) -> list[Pod]:
-    return sorted(lab.cluster.pods, key=lambda pod: pod.name)
+    """In an order that is the same in each tool's lab, which their names are not."""
+    return sorted(lab.cluster.pods, key=lambda pod: (pod.labels.get("app", ""), pod.spec.node_name))
 
 
 async def _restart(lab: Lab, pod: Pod, times: int, *, ready: bool) -> None:

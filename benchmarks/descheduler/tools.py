@@ -12,16 +12,16 @@ from typing import NamedTuple
 
 from benchmarks.descheduler.cases import Case, Plugin
 from benchmarks.planning import Timed, timed
-from trimtab.objects.kinds import Json
 from trimtab.objects.meta import condition
 from trimtab.objects.pods import Pod
+from trimtab_app.descheduler.translate import translate
 from trimtab_lab import kubelet
 from trimtab_lab.lab import Lab, until
 from trimtab_lab.processes import LOOPBACK, fetch, free_ports, workspace
 
 TRIMTAB = sys.executable, "-m", "trimtab_cli"
 EVICTED = b"Evicted pod"  # in descheduler's log
-MOST_PASSES, MOST_SECONDS = 8, 120
+MOST_PASSES, MOST_SECONDS = 12, 300
 _IDLE_SECONDS = 12  # as many of Trimtab's cycles
 
 
@@ -44,7 +44,7 @@ async def descheduler(binary: Path, lab: Lab, case: Case) -> Run:
 
 async def one_pass(binary: Path, lab: Lab, plugin: Plugin, *flags: str) -> Timed:
     """As its CronJob runs it, but with its client's rate limit lifted."""
-    (policy := lab.plane.folder / "descheduler.json").write_text(json.dumps(_policy(plugin)))
+    (policy := lab.plane.folder / "descheduler.json").write_text(json.dumps(plugin.policy))
     serving = f"--bind-address={LOOPBACK}", f"--secure-port={free_ports(1)[0]}"
     client = (
         f"--kubeconfig={lab.kubeconfig}",
@@ -56,33 +56,13 @@ async def one_pass(binary: Path, lab: Lab, plugin: Plugin, *flags: str) -> Timed
     )
 
 
-def _policy(plugin: Plugin) -> Json:
-    profile = {
-        "name": "benchmark",
-        "pluginConfig": [
-            {"name": "DefaultEvictor", "args": {"nodeFit": True}},
-            {"name": plugin.name, "args": plugin.args},
-        ],
-        "plugins": {plugin.extension_point: {"enabled": [plugin.name]}},
-    }
-    metrics = plugin.args.get("metricsUtilization")
-    return {
-        "apiVersion": "descheduler/v1alpha2",
-        "kind": "DeschedulerPolicy",
-        "metricsProviders": [metrics] if metrics else [],
-        "profiles": [profile],
-    }
-
-
 async def trimtab(lab: Lab, case: Case) -> Run:
+    """With the settings that descheduler's policy imports as, and its waits cut short."""
     (port,) = free_ports(1)
-    settings = {
-        "interval": "1s",
-        "metrics": {"window": "3s"},
-        "planning": {"strategies": [case.strategy], "min_pod_age": "0s"},
-        "http": {"host": LOOPBACK, "port": port},
-        case.strategy: case.settings,
-    }
+    settings = translate([case.plugin.policy], case.name).settings
+    settings |= {"interval": "1s", "http": {"host": LOOPBACK, "port": port}}
+    settings["metrics"]["window"] = "3s"
+    settings["planning"]["min_pod_age"] = "0s"
     with workspace() as (folder, processes):
         (config := folder / "settings.json").write_text(json.dumps(settings))
         flags = "--apply", f"--config={config}", f"--kubeconfig={lab.kubeconfig}"

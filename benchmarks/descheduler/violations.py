@@ -161,6 +161,14 @@ def hot_nodes(points: int, state: State) -> int:
     return sum(share > mean(shares.values()) + points / 100 for share in shares.values())
 
 
+def booked_nodes(percent: int, state: State) -> int:
+    """Nodes with more than this share of their CPU requested."""
+    requested = Counter[str]()
+    for pod in state.placed:
+        requested[_node_name(pod)] += _requested_millicores(pod)
+    return sum(requested[name] > 10 * percent * _cores(node) for name, node in state.nodes.items())
+
+
 def spare_nodes(state: State) -> int:
     """Nodes in use beyond the fewest that hold the CPU requests. Nodes must be of one size."""
     (size,) = {round(1000 * _cores(node)) for node in state.nodes.values()}
