@@ -61,6 +61,10 @@ def test_anti_affinity_goes_by_domain_and_a_pod_does_not_repel_itself() -> None:
     assert violations.anti_affinity(state(*(pod(node, affinity=apart) for node in "abc"))) == 2
 
 
+def test_a_node_at_the_threshold_is_not_booked_past_it() -> None:
+    assert violations.booked_nodes(50, state(pod("a", cpu="5"), pod("b", cpu="5"), pod("b"))) == 1
+
+
 def test_a_tolerated_taint_is_no_violation() -> None:
     taint = {"key": "dedicated", "value": "ml", "effect": "NoSchedule"}
     cluster = state(pod("a"), pod("a", tolerations=[taint]), pod("b"))
