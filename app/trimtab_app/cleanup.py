@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from http import HTTPStatus
 
 from trimtab.base import clock
@@ -12,12 +12,15 @@ from trimtab.kube.api import Api, ApiError
 from trimtab.kube.executors import ExecutorFinder
 from trimtab.kube.lease import Lease
 from trimtab.messages.move import Move
-from trimtab.objects.kinds import DEPLOYMENTS
+from trimtab.objects.kinds import DEPLOYMENTS, NODES
+from trimtab.objects.node_hold import HOLD, held_until, is_held
+from trimtab.objects.nodes import Node
 from trimtab.settings import Settings
 from trimtab_app.audit_trail import try_to_publish
 from trimtab_app.connect import open_api
 from trimtab_app.own_namespace import executor_namespaces, installed_namespace
 from trimtab_executor import manual_moves
+from trimtab_executor.node_writes import set_hold
 from trimtab_executor.outcomes import Outcome, audit_record
 
 log = logging.getLogger(__name__)
@@ -31,6 +34,7 @@ class CleanupResult:
     ungated: list[str]  # pods whose scheduling gate was lifted
     outcomes: list[tuple[Move, Outcome]]
     left_to: dict[Move, str]  # the moves that a live executor will end, and its identity
+    released: list[str] = field(default_factory=list)  # the nodes whose hold was lifted
 
     @property
     def live_executors(self) -> str | None:
@@ -51,17 +55,39 @@ async def clean_up(
         cluster = await manual_moves.list_all_pods(api)
         ungated = await manual_moves.ungate_replacements(api, cluster, namespace)
         moves = cluster.moves_in_flight()
-        running = await _running_executors(api, namespace, lease) if moves else []
+        held = await _held_nodes(api)
+        running = await _running_executors(api, namespace, lease) if moves or held else []
         left_to = {}
         for move in moves:
             if identity := _who_will_end(move, running, settings.namespace):
                 left_to[move] = identity
         abandoned = [move for move in dict.fromkeys(moves) if move not in left_to]
         ended = await manual_moves.finish_moves(api, abandoned, settings)
+        # A live executor lifts its holds itself, when they expire.
+        spent = [node for node in held if not (running and is_held(node, clock.now()))]
+        released = [node.name for node in spent if await _lift_hold(api, node.name)]
     outcomes = [(move, outcome) for move, outcome in ended if move]
     records = [audit_record(move, outcome, clock.now()) for move, outcome in outcomes]
     await try_to_publish(records, settings)
-    return CleanupResult(ungated, outcomes, left_to)
+    return CleanupResult(ungated, outcomes, left_to, released)
+
+
+async def _held_nodes(api: Api) -> list[Node]:
+    try:
+        nodes, _ = await api.list_all(NODES)
+    except ApiError as error:
+        if error.status != HTTPStatus.FORBIDDEN:
+            raise
+        return []  # without `pack`, the chart's uninstall hook may not list nodes
+    return [node for node in nodes if isinstance(node, Node) and held_until(node)]
+
+
+async def _lift_hold(api: Api, node: str) -> bool:
+    try:
+        return await set_hold(api, node, None)
+    except ApiError as error:
+        log.warning("Could not lift the taint %s from %s. %s", HOLD, node, error)
+        return False
 
 
 async def _require_one_executor_to_stop(api: Api, settings: Settings) -> None:

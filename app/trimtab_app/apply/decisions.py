@@ -11,6 +11,7 @@ from trimtab.base.refusal import Refusal
 from trimtab.cluster.state import Cluster
 from trimtab.files.plan_file import SavedMove
 from trimtab.guards import caps
+from trimtab.guards.emptying import why_node_stays
 from trimtab.guards.movable import Movable
 from trimtab.guards.pacing import Pacing
 from trimtab.guards.removable import Removable
@@ -213,6 +214,9 @@ class ApplyDecisions:
         verdict = recheck_saved(
             saved, pod, cluster, settings, measurements, pacing, in_flight.values(), now
         )
+        if not isinstance(verdict, Refusal):
+            unfinished = (each for each in self._plan if each.pod not in self._reports)
+            verdict = why_node_stays(wanted, unfinished, in_flight.values(), cluster) or verdict
         if saved.for_pod and not isinstance(verdict, Refusal):
             verdict = self._why_room_is_not_made(verdict[1], now) or verdict
         if isinstance(verdict, Refusal):

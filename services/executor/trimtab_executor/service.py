@@ -18,6 +18,7 @@ from trimtab.kube.executors import ExecutorFinder
 from trimtab.messages.expiry import is_expired
 from trimtab.messages.migration import MoveCommand
 from trimtab.messages.move import EVACUATE, Move
+from trimtab.objects.node_hold import PACK
 from trimtab.objects.pods import Pod
 from trimtab.process.health import HEALTH
 from trimtab.process.logs import DeduplicatingLog
@@ -27,6 +28,7 @@ from trimtab.store.interface import Store
 from trimtab.workloads.lookup import requested_move
 from trimtab_executor.in_flight import MovesInFlight
 from trimtab_executor.mover import Mover
+from trimtab_executor.node_holder import NodeHolder
 from trimtab_executor.outcomes import Outcome, refused
 from trimtab_executor.pacer import Pacer
 from trimtab_executor.pacing_state import PacingState
@@ -56,6 +58,7 @@ class Executor:
         self._checks = StartChecks(cluster, settings, self._finder)
         self._pacer = Pacer(PacingState(api, namespace), cluster, settings)
         self._mover = Mover(api, cluster, settings)
+        self._holder = NodeHolder(api, view, settings)
         self._moves = MovesInFlight(cluster)
         self._reporter = OutcomeReporter(api, cluster, settings, self._queue)
         self._interruptions: dict[str, TrimtabError] = {}  # the latest error, by command id
@@ -66,6 +69,7 @@ class Executor:
             self._tasks.create_task(self._queue.take_commands())
             self._tasks.create_task(self._finder.follow(self._settings))
             self._tasks.create_task(self._record_seen_stand_ins())
+            self._tasks.create_task(self._holder.run(self._nodes_being_emptied))
             await self._dispatch()
 
     def has_work(self) -> bool:
@@ -91,6 +95,10 @@ class Executor:
                 self._set_gauges()
                 beat()
                 await asyncio.sleep(_TICK_SECONDS)
+
+    def _nodes_being_emptied(self) -> set[str]:
+        commands = self._queue.accepted.open.values()
+        return {command.source for command in commands if command.strategy == PACK}
 
     def _set_gauges(self) -> None:
         accepted, running, now = self._queue.accepted, self._moves.running, clock.now()
@@ -190,6 +198,8 @@ class Executor:
         if refusal := await self._pacer.count_start(move, already_charged=already_charged):
             return refusal
         await self._queue.record_start(move)
+        if move.strategy == PACK:
+            await self._holder.hold(move.source)
         return None
 
     def _launch(self, move: Move, work: _Work) -> None:

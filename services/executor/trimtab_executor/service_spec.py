@@ -11,7 +11,9 @@ from trimtab.objects.kinds import (
     CONFIG_MAPS,
     CRON_HPAS,
     HPAS,
+    NODES,
 )
+from trimtab.objects.node_hold import PACK
 from trimtab.settings import Settings
 from trimtab_executor.eviction.webhook import SteeringWebhook
 from trimtab_executor.rights import rights_to_move
@@ -32,6 +34,7 @@ def _rights_to_move_pods(settings: Settings, own_namespace: str) -> list[Right]:
         *(Right(verb, CONFIG_MAPS, own_namespace, name=STATE_CONFIG_MAP) for verb in state_verbs),
         Right("create", CONFIG_MAPS, own_namespace),  # RBAC cannot limit `create` by name
         *RIGHTS_TO_FIND_EXECUTORS,
+        *([Right("patch", NODES)] if PACK in settings.planning.strategies else []),  # to hold them
     ]
 
 

@@ -23,4 +23,6 @@ def cleanup_json(result: CleanupResult) -> Json:
     printed: Json = {"moves": moves, "left_to": result.live_executors}
     if result.ungated:
         printed["ungated"] = result.ungated
+    if result.released:
+        printed["released"] = result.released
     return printed

@@ -7,6 +7,7 @@ from trimtab_cli.render.terminal.lines import print_lines
 
 def print_cleanup(result: CleanupResult) -> None:
     lines = [f"ungated {key}." for key in result.ungated]
+    lines += (f"lifted the hold on {node}." for node in result.released)
     for move, outcome in result.outcomes:
         lines.append(f"{outcome.result} {move.pod_key}: {outcome.reason}.")
     if result.left_to:

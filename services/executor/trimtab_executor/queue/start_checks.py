@@ -1,12 +1,13 @@
 """Whether a queued command may start, must wait, or is refused."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Collection
 
 from trimtab.base import clock
 from trimtab.base.errors import TrimtabError
 from trimtab.base.refusal import Refusal
 from trimtab.cluster.state import Cluster
+from trimtab.guards.emptying import why_node_stays
 from trimtab.guards.evacuation import Evacuation
 from trimtab.guards.movable import Guards, Movable
 from trimtab.guards.pacing import Pacing, why_out_of_hours
@@ -51,7 +52,7 @@ class StartChecks:
         pacing: Pacing,
         hourly_budget: int,
         in_flight: list[Move],
-        queued: Iterable[MoveCommand],
+        queued: Collection[MoveCommand],
     ) -> Movable | Removable | Refusal | None:
         """Start the command, refuse it, or leave it in the queue (None)."""
         settings, now = self._settings, clock.now()
@@ -71,6 +72,8 @@ class StartChecks:
         if not pacing.has_slot(move, in_flight, settings):
             return None
         verdict = self._recheck(pod, move, pacing, in_flight)
+        if not isinstance(verdict, Refusal):
+            verdict = why_node_stays(move, queued, in_flight, self._cluster) or verdict
         if command.for_pod and not isinstance(verdict, Refusal):
             to_leave = {each.pod: each.for_pod for each in queued}
             move = move.making_room_for(command.for_pod)

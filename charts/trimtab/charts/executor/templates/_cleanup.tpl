@@ -30,6 +30,9 @@ spec:
 cluster:
   - {apiGroups: [""], resources: [pods], verbs: [list]}
   - {apiGroups: [""], resources: [nodes, namespaces], verbs: [get]}
+  {{- if include "trimtab.packs" .settings }}
+  - {apiGroups: [""], resources: [nodes], verbs: [list, patch]}
+  {{- end }}
   {{- include "trimtab.rules.executorLeases" . }}
 home:
   - {apiGroups: [apps], resources: [deployments/scale], resourceNames: [{{ quote .name }}], verbs: [get, patch]}

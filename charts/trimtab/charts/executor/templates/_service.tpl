@@ -13,6 +13,9 @@ cluster:
   {{- include "trimtab.rules.guards" . }}
   {{- include "trimtab.rules.executorsAndPauses" . }}
   - {apiGroups: [""], resources: [nodes, namespaces], verbs: [get]}
+  {{- if include "trimtab.packs" .settings }}
+  - {apiGroups: [""], resources: [nodes], verbs: [patch]}
+  {{- end }}
 home:
   {{- include "trimtab.rules.pacing" . }}
   {{- include "trimtab.rules.lease" "executor" }}
@@ -23,6 +26,11 @@ workloads:
   - {apiGroups: [""], resources: [pods], verbs: [create]}
 {{- end }}
 also: trimtab.executor.extraManifests
+{{- end }}
+
+{{/* Takes the settings. Not empty if pack is on, which taints the nodes that it empties. */}}
+{{- define "trimtab.packs" }}
+  {{- if has "pack" ((.planning).strategies | default list) }}true{{ end }}
 {{- end }}
 
 {{/* What it takes to end a move that has begun. */}}
