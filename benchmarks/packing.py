@@ -1,6 +1,6 @@
 """`pack` on real traces: against a lower bound on nodes, and over a simulated week.
 
-python -m benchmarks.packing [--openb FOLDER] [--bitbrains TRACE [--week]] [--seeds 10 11 12]
+python -m benchmarks.packing [--openb FOLDER] [--bitbrains TRACE [--week] [--load 0.5]] [--seeds 10]
 """
 
 import argparse
@@ -38,8 +38,6 @@ from trimtab_scorer.scoring import Hysteresis, score_pool
 _NODE_COUNTS = (20, 40)
 _RESOURCES = ("cpu", "memory", "pods", GPU)
 _TOLERANCE = 0.05
-# A trace is scaled to fill the cluster that it is laid on. Packing needs one with room to spare.
-_LOAD_FACTOR = 0.5
 
 
 class Result(NamedTuple):
@@ -120,17 +118,18 @@ def _lower_bound(pool: Pool, simulated: SimulatedCluster, ceiling: float) -> int
     return fewest_nodes(np.where(is_full[:, None], used, limits), used.sum(axis=0), staying)
 
 
-def _bitbrains(path: Path, nodes: int, seed: int, first_step: int = 0) -> Recording:
-    """The policy benchmark's recording, but lighter, and with no pod opted out."""
+def _bitbrains(path: Path, nodes: int, seed: int, load: float) -> Recording:
+    """The policy benchmark's recording, with its usage scaled, and with no pod opted out."""
+    first_step = seed % 2 * STEPS_A_WEEK
     recording = recording_of(read_trace(path), nodes, seed, first_step)
     cluster = recording.cluster
     for pod in list(cluster.pods):
         cluster.put(replace(pod, metadata=replace(pod.metadata, annotations={})))
     for replica_set in list(cluster.replica_sets):
-        template = replica_set.spec.template
-        template = replace(template, metadata=replace(template.metadata, annotations={}))
-        cluster.put(replace(replica_set, spec=replace(replica_set.spec, template=template)))
-    recording.usage[:] *= _LOAD_FACTOR
+        if template := replica_set.spec.template:
+            template = replace(template, metadata=replace(template.metadata, annotations={}))
+            cluster.put(replace(replica_set, spec=replace(replica_set.spec, template=template)))
+    recording.usage[:] *= load
     return recording
 
 
@@ -142,7 +141,7 @@ def _results(arguments: argparse.Namespace) -> Iterator[tuple[str, Result]]:
                 name = f"openb, {fraction:.0%} of pods, seed {seed}"
                 yield name, pack_once(recording, ceiling=1, with_history=False)
         for nodes in _NODE_COUNTS if arguments.bitbrains else ():
-            recording = _bitbrains(arguments.bitbrains, nodes, seed, seed % 2 * STEPS_A_WEEK)
+            recording = _bitbrains(arguments.bitbrains, nodes, seed, arguments.load)
             for with_history, basis in ((False, "the present"), (True, "a week")):
                 name = f"Bitbrains, {basis}, seed {seed}"
                 yield name, pack_once(recording, ceiling=0.8, with_history=with_history)
@@ -175,7 +174,7 @@ def _over_a_week(arguments: argparse.Namespace) -> None:
     settings = Settings.model_validate({"planning": {"strategies": ["balance", "pack"]}})
     _print_row("Week", "Run", "Node-hours saved", "Overload hours", "Moves")
     for seed in arguments.seeds:
-        recording = _bitbrains(arguments.bitbrains, _NODE_COUNTS[0], seed, seed % 2 * STEPS_A_WEEK)
+        recording = _bitbrains(arguments.bitbrains, _NODE_COUNTS[0], seed, arguments.load)
         for run in compare_policies(recording, ["trimtab"], settings).baseline_and_runs:
             assert run.savings is not None
             saved = f"{run.savings.node_hours:.0f} ({run.savings.share:.0%} of the size)"
@@ -189,6 +188,8 @@ def main() -> None:
     parser.add_argument("--openb", type=Path, help="the folder of the trace's two CSV files")
     parser.add_argument("--bitbrains", type=Path, help="as for benchmarks.policy")
     parser.add_argument("--week", action="store_true", help="simulate a week of Bitbrains")
+    # A trace is scaled to fill the cluster that it is laid on. Packing needs room to spare.
+    parser.add_argument("--load", type=float, default=0.5, help="scales Bitbrains' usage")
     parser.add_argument("--seeds", type=int, nargs="+", default=[10, 11, 12])
     arguments = parser.parse_args()
     if not (arguments.bitbrains or (arguments.openb and not arguments.week)):

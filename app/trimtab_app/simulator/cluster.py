@@ -10,10 +10,11 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from trimtab.base import clock
-from trimtab.base.arrays import Floats, Indexes
+from trimtab.base.arrays import Floats, Indexes, Mask
 from trimtab.base.errors import BadInputError
 from trimtab.cluster.state import Cluster
 from trimtab.files.recording import Recording
+from trimtab.guards.pods import keeps_node_in_use
 from trimtab.objects import marks
 from trimtab_collector.samples import Sample, Samples
 
@@ -29,6 +30,7 @@ class SimulatedCluster:
         self._node_rows = self.cluster.table.rows
         self._pod_columns = {key: column for column, key in enumerate(recording.pods)}
         self._node_of_pod: Indexes = np.array([self._node_row(key) for key in recording.pods])
+        self._in_use = np.array([self._has_ordinary_pods(name) for name in self._node_rows], bool)
         # A recording that is older than a channel has NaN for it throughout.
         self._unrecorded_channels = np.isnan(recording.usage[0]).all(axis=0)
 
@@ -46,6 +48,10 @@ class SimulatedCluster:
         usage[:, self._unrecorded_channels] = np.nan  # on an empty node too
         return usage
 
+    def nodes_in_use(self) -> Mask:
+        """Those that a node autoscaler could not give back now."""
+        return self._in_use.copy()
+
     def samples(self, step: int) -> Samples:
         at, recording = self.time(step), self._recording
         return Samples(
@@ -61,13 +67,19 @@ class SimulatedCluster:
         if pod.finished or not pod.spec.node_name:  # `renew` removes it, and it has no load
             self.cluster.remove("Pod", key)
             return
-        target = target or pod.spec.node_name
+        source = pod.spec.node_name
+        target = target or source
         statuses = tuple(replace(each, restart_count=0) for each in pod.status.container_statuses)
         pod = replace(pod, status=replace(pod.status, container_statuses=statuses))
         annotations = pod.annotations | {marks.MOVED_AT: clock.format_time(now)}
         metadata = replace(pod.metadata, annotations=annotations)
         self.cluster.put(replace(pod, metadata=metadata, spec=replace(pod.spec, node_name=target)))
         self._node_of_pod[self._pod_columns[key]] = self._node_rows[target]
+        for name in (source, target):
+            self._in_use[self._node_rows[name]] = self._has_ordinary_pods(name)
+
+    def _has_ordinary_pods(self, node: str) -> bool:
+        return any(map(keeps_node_in_use, self.cluster.pods_by_node[node]))
 
     def _node_row(self, pod_key: str) -> int:
         """A pod on no known node goes in a spare row after the last."""

@@ -8,9 +8,10 @@ from trimtab.base.words import first_few, pluralize
 from trimtab.cluster.state import Cluster
 from trimtab.files.recording import Recording, read_recording
 from trimtab.messages.move import EVACUATE
+from trimtab.objects.node_hold import PACK
 from trimtab.settings import Settings
 from trimtab_app.progress import ProgressBar, no_progress_bar
-from trimtab_app.simulator.replay import NO_MOVES, POLICIES, ReplayResult, replay
+from trimtab_app.simulator.replay import BY_REQUESTS, NO_MOVES, POLICIES, ReplayResult, replay
 from trimtab_planner.strategies.evacuate.planner import pods_to_leave
 from trimtab_planner.strategies.evacuate.whole_plan import nodes_to_evacuate
 
@@ -18,7 +19,7 @@ from trimtab_planner.strategies.evacuate.whole_plan import nodes_to_evacuate
 @dataclass(frozen=True)
 class Comparison:
     recording: Recording
-    runs: list[ReplayResult]  # those asked for
+    runs: list[ReplayResult]  # those asked for, and with `pack` on one that goes by requests alone
     baseline: ReplayResult  # with no moves
     warnings: list[str]
 
@@ -51,6 +52,8 @@ def compare_policies(
     settings: Settings,
     progress_bar: ProgressBar = no_progress_bar,
 ) -> Comparison:
+    if PACK in settings.planning.strategies and set(policies) != {NO_MOVES}:
+        policies = [*policies, BY_REQUESTS]
     runs = {}
     for policy in dict.fromkeys([NO_MOVES, *policies]):
         with progress_bar(f"Replaying {policy}", len(recording.usage)) as advance:

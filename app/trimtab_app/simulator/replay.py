@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import NamedTuple
 
@@ -14,16 +14,20 @@ from trimtab.criteria.arrays import by_criterion
 from trimtab.files.recording import Recording
 from trimtab.load.node_shares import NodeShares
 from trimtab.messages.metrics import NodeUsage
+from trimtab.objects.node_hold import PACK
 from trimtab.settings import Settings
 from trimtab_app.cluster_plan import by_pool
 from trimtab_app.simulator.cluster import SimulatedCluster
+from trimtab_app.simulator.savings import Savings
 from trimtab_app.simulator.services import SimulatedServices
 from trimtab_collector.measure import measure
+from trimtab_collector.requested import requested_samples
 from trimtab_collector.smoothing import SmoothedUsage
 from trimtab_scorer.ahp import consistent_weights
 
 NO_MOVES = "none"
 POLICIES = ("trimtab", "ktahp", "weighted", NO_MOVES)
+BY_REQUESTS = "requests"  # to set beside `pack`: it sees no load, and fills nodes by requests alone
 OVERLOAD_SHARE = 0.9
 _SECONDS_PER_HOUR = 3600
 
@@ -46,6 +50,7 @@ class ReplayResult:
     fullest: Floats  # step x node: the largest share
     imbalances: Floats  # by step
     step: timedelta
+    savings: Savings | None = None  # only with `pack` on
 
     @property
     def imbalance(self) -> float:
@@ -71,12 +76,17 @@ def replay(
     """A move decided at one step holds from the next, and the pod keeps its name."""
     simulated = SimulatedCluster(recording)
     services = SimulatedServices(simulated.cluster, _settings_for(policy, settings, recording.step))
-    moves, node_usage = [], []
+    moves, node_usage, in_use = [], [], []
     for step in range(len(recording.usage)):
         node_usage.append(simulated.node_usage(step))
+        in_use.append(simulated.nodes_in_use())
         if policy != NO_MOVES:
             now = simulated.time(step)
-            for planned in services.cycle(simulated.samples(step), now):
+            if policy == BY_REQUESTS:
+                samples = requested_samples(simulated.cluster, now)
+            else:
+                samples = simulated.samples(step)
+            for planned in services.cycle(samples, now):
                 pod, source, target = planned.move.pod_key, planned.move.source, planned.move.target
                 simulated.move(pod, target, now)
                 strategy = planned.move.strategy
@@ -87,7 +97,11 @@ def replay(
     # results because of an implausible usage at some step.
     idle = simulated.idle_samples()
     _, nodes = measure(SmoothedUsage(), idle, simulated.cluster, settings, simulated.time(0))
-    return _measure_run(policy, moves, np.array(node_usage), nodes, settings, recording.step)
+    run = _measure_run(policy, moves, np.array(node_usage), nodes, settings, recording.step)
+    if PACK not in settings.planning.strategies:
+        return run
+    savings = Savings.of(np.array(in_use), simulated.cluster.table, recording.step)
+    return replace(run, savings=savings)
 
 
 def _settings_for(policy: str, given: Settings, step: timedelta) -> Settings:
@@ -95,12 +109,15 @@ def _settings_for(policy: str, given: Settings, step: timedelta) -> Settings:
     # A sample is a mean over its step, so it stands for all the cycles that fall within it.
     confirm = math.ceil(given.scoring.confirm * given.interval / step)
     method = "sum" if policy == "weighted" else given.scoring.method
+    scoring = {"confirm": confirm, "method": method}
+    if policy == BY_REQUESTS:
+        scoring["ceiling"] = 1
     planning_policy = "trimtab" if policy == "trimtab" else "ktahp"
     return given.model_copy(
         update={
             "apply": True,
             "interval": timedelta(0),  # no sample here straddles a move
-            "scoring": given.scoring.model_copy(update={"confirm": confirm, "method": method}),
+            "scoring": given.scoring.model_copy(update=scoring),
             "planning": given.planning.model_copy(update={"policy": planning_policy}),
         }
     )

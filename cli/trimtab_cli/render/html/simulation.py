@@ -11,9 +11,9 @@ from trimtab_app.simulator.replay import ReplayResult
 from trimtab_cli.render.html.charts import TimeAxis, heat_legend, heat_over_time, line_chart
 from trimtab_cli.render.html.markup import list_section, page, section, table, tag
 from trimtab_cli.render.simulation_summary import (
-    DEFINITIONS,
-    RESULT_COLUMNS,
+    definitions,
     describe_recording,
+    result_columns,
     result_rows,
 )
 
@@ -25,6 +25,8 @@ def simulation_page(comparison: Comparison) -> str:
         "Imbalance": {run.policy: run.imbalances for run in runs},
         "Overloaded nodes": {run.policy: run.overloaded_nodes for run in runs},
     }
+    if saved := {run.policy: run.savings.nodes for run in runs if run.savings}:
+        charts["Nodes saved"] = saved
     move_lists = [
         _move_list(run, recording, unfolded=run is comparison.runs[0]) for run in comparison.runs
     ]
@@ -33,8 +35,8 @@ def simulation_page(comparison: Comparison) -> str:
         f"{describe_recording(recording)}. Times are UTC.",
         section(
             "Result",
-            table(RESULT_COLUMNS, result_rows(comparison)),
-            tag("p", DEFINITIONS, class_="quiet"),
+            table(result_columns(comparison), result_rows(comparison)),
+            tag("p", definitions(comparison), class_="quiet"),
         ),
         list_section("Warnings", comparison.warnings),
         section("Nodes", heat_legend(), *_heat_maps(comparison, time_axis)),

@@ -3,6 +3,7 @@
 from trimtab.objects.kinds import Json
 from trimtab_app.simulator.comparison import Comparison
 from trimtab_app.simulator.replay import ReplayResult
+from trimtab_app.simulator.savings import Savings
 
 
 def simulation_json(comparison: Comparison) -> Json:
@@ -12,11 +13,21 @@ def simulation_json(comparison: Comparison) -> Json:
     return {**first, "policies": results, "warnings": comparison.warnings}
 
 
+def _savings_json(savings: Savings) -> Json:
+    return {
+        "nodes": round(float(savings.nodes.mean()), 3),
+        "node_hours": round(savings.node_hours, 3),
+        "share": round(savings.share, 6),
+        "cost": None if savings.cost is None else round(savings.cost, 6),
+    }
+
+
 def _run_json(run: ReplayResult) -> Json:
     return {
         "policy": run.policy,
         "imbalance": round(run.imbalance, 6),
         "overload_hours": round(run.overload_hours, 3),
+        **({"savings": _savings_json(run.savings)} if run.savings else {}),
         "moves": [
             {
                 "step": move.step,

@@ -7,9 +7,9 @@ from rich.table import Table
 from trimtab.base.words import printable
 from trimtab_app.simulator.comparison import Comparison
 from trimtab_cli.render.simulation_summary import (
-    DEFINITIONS,
-    RESULT_COLUMNS,
+    definitions,
     describe_recording,
+    result_columns,
     result_rows,
 )
 from trimtab_cli.render.terminal.console import new_console
@@ -18,7 +18,9 @@ _MOST_PODS = 3
 
 
 def print_simulation(comparison: Comparison) -> None:
-    table = Table(*(title.upper() for title in RESULT_COLUMNS), box=None, pad_edge=False)
+    table = Table(
+        *(title.upper() for title in result_columns(comparison)), box=None, pad_edge=False
+    )
     for row in result_rows(comparison):
         table.add_row(*row)
     console = new_console()
@@ -30,4 +32,4 @@ def print_simulation(comparison: Comparison) -> None:
             console.print(printable(f"Moved most by {run.policy}: {listed}"), soft_wrap=True)
     for warning in comparison.warnings:
         console.print(printable(warning), style="yellow")
-    console.print(f"\n{DEFINITIONS} `-o html` shows every move.", style="dim")
+    console.print(f"\n{definitions(comparison)} `-o html` shows every move.", style="dim")

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trimtab.base.arrays import Floats, Mask
+from trimtab.base.arrays import Mask
+from trimtab_planner.arrays import Float32s
 from trimtab_planner.candidates import Candidate
 from trimtab_planner.draft import Draft
 from trimtab_planner.strategies.pack.room import Demand, Room
@@ -18,7 +19,7 @@ _MOST_DISPLACED = 24  # pods that are tried as the one to make way
 
 class Choices(NamedTuple):
     allowed: Mask
-    drawbacks: Floats
+    drawbacks: Float32s
 
 
 def choices_of(draft: Draft, candidate: Candidate) -> Choices:

@@ -5,17 +5,21 @@ from trimtab.cluster.needs import Needs
 from trimtab.cluster.resources import EGRESS, INGRESS
 from trimtab.cluster.state import Cluster
 from trimtab.fit.placement import Placement
-from trimtab.objects.meta import condition
-from trimtab.objects.pods import Pod
+from trimtab.guards.pending_pods import is_unschedulable
+from trimtab.guards.targets import TargetRules
 
 
-def pods_lacking_room(cluster: Cluster, placement: Placement, rows: Indexes) -> list[str]:
-    """Their keys. A pod that no node of the pool would suit, even when empty, does not count."""
+def pods_lacking_room(cluster: Cluster, rules: TargetRules, rows: Indexes) -> list[str]:
+    """Their keys. A pod that no node of the pool would suit, even when empty, does not count.
+
+    Nor does one whose room `make-room` has reserved.
+    """
+    placement = rules.placement
     verdicts: dict[tuple[int, bool], bool] = {}  # replicas share their needs
     waiting = []
     for pod in cluster.pods_by_node[""]:
-        if pod.live and not pod.spec.scheduling_gates:
-            needs, turned_away = cluster.needs(pod), _is_unschedulable(pod)
+        if pod.live and not (pod.spec.scheduling_gates or pod.key in rules.reserved):
+            needs, turned_away = cluster.needs(pod), is_unschedulable(pod)
             if (key := (id(needs), turned_away)) not in verdicts:
                 verdicts[key] = _suits_but_for_room(needs, placement, rows) and (
                     turned_away or not placement.fit(needs).ok.any()
@@ -23,10 +27,6 @@ def pods_lacking_room(cluster: Cluster, placement: Placement, rows: Indexes) -> 
             if verdicts[key]:
                 waiting.append(pod.key)
     return sorted(waiting)
-
-
-def _is_unschedulable(pod: Pod) -> bool:
-    return condition(pod.status.conditions, "PodScheduled").reason == "Unschedulable"
 
 
 def _suits_but_for_room(needs: Needs, placement: Placement, rows: Indexes) -> bool:

@@ -31,17 +31,33 @@ class Prices(NamedTuple):
         return cls(_sizes(table, rows), hourly=False, warning=_why_unpriced(nodes, stated))
 
 
-def gpu_resources(table: NodeTable) -> list[str]:
+class Worth(NamedTuple):
+    nodes: float
+    share: float  # of the cluster's size
+    hourly_cost: float | None  # None unless each of those nodes has a price
+
+
+def worth_of(fractions: Floats, table: NodeTable) -> Worth:
+    """`fractions` says how much of each of the cluster's nodes counts."""
+    prices = np.array([_parse(_stated_price(node)) for node in table.nodes])
+    counted = np.flatnonzero(fractions)
+    cost = float(prices[counted] @ fractions[counted])
+    is_known = not (math.isnan(cost) or np.isnan(prices).all())
+    share = float(_sizes(table, np.arange(len(table))) @ fractions)
+    return Worth(float(fractions.sum()), share, cost if is_known else None)
+
+
+def _gpu_resources(table: NodeTable) -> list[str]:
     def find() -> list[str]:
         names = {name for node in table.nodes for name in node.status.allocatable}
         return sorted(name for name in names if name.endswith("/gpu"))
 
-    return table.cached(gpu_resources, find)
+    return table.cached(_gpu_resources, find)
 
 
 def _sizes(table: NodeTable, rows: Indexes) -> Floats:
     """The mean of each node's shares of the pool's CPU, memory and GPUs."""
-    amounts = [table.allocatable(name)[rows] for name in ("cpu", "memory", *gpu_resources(table))]
+    amounts = [table.allocatable(name)[rows] for name in ("cpu", "memory", *_gpu_resources(table))]
     shares = [amount / amount.sum() for amount in amounts if amount.any()]
     return np.mean(shares, axis=0) if shares else np.zeros(len(rows))
 

@@ -72,9 +72,8 @@ class Room:
         allocatable = [table.allocatable(name)[rows] for name in self.resources]
         at_busiest = self._shares[:, self._channels, self._busiest].T
         self.capacity = with_load(allocatable, self._ceiling)
-        self.used = self.capacity - with_load(
-            free, self._ceiling - at_busiest
-        )  # before any what-if
+        # Before any what-if.
+        self.used = self.capacity - with_load(free, self._ceiling - at_busiest)
         self._free = with_load(free, self._ceiling + ROUNDING - projected.shares.T[self._channels])
         self._free_at_peak = with_load(free, self._headroom(slice(None)).T)
         self._mix = np.maximum(self.used.sum(axis=1), _LEAST_NEED)[:, None]
@@ -137,17 +136,15 @@ class Room:
         return [self._demands[index] for index in found[first[:most]]]
 
     def with_room_now(self, amounts: Floats) -> Mask:
-        """`amounts` may stop short, after the requests."""
         needed = np.flatnonzero(amounts > 0)
-        fits: Mask = (self._free[needed] >= amounts[needed, None]).all(axis=0)
-        return fits
+        return np.asarray((self._free[needed] >= amounts[needed, None]).all(axis=0))
 
     def under_ceiling_at_peak(self, demand: Demand, nodes: Indexes | slice) -> Mask:
         shares = self._shares[nodes] + demand.usage * self._share_per_unit[nodes]
         under: Mask = shares.max(axis=(1, 2)) <= self._ceiling + _FLOAT32_ROUNDING
         return under
 
-    def best_target(self, demand: Demand, allowed: Mask, drawbacks: Floats) -> int | None:
+    def best_target(self, demand: Demand, allowed: Mask, drawbacks: Float32s) -> int | None:
         """Of the nodes with room and the least drawback, the one that wastes the least room."""
         nodes = np.flatnonzero(allowed & self.with_room_now(demand.amounts))
         if not len(nodes):

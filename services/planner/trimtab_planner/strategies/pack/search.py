@@ -46,7 +46,7 @@ class Search:
         self._most_work = _LEAST_WORK + _WORK_PER_MOVE * most_moves
         self._room = room = Room(draft)
         self.sources = sources = Sources(inputs, draft, room)
-        self._prices = Prices.of(inputs.cluster.table, draft.table_rows)
+        self.prices = Prices.of(inputs.cluster.table, draft.table_rows)
         self._pool.emptying |= sources.vacant & sources.begun
         self._in_use = self._pool.node_shares.takes_pods & ~sources.vacant
         self._min_nodes = inputs.settings.pack.min_nodes
@@ -87,7 +87,7 @@ class Search:
         """Those that were begun, and then by what each saves for the load that must move."""
         used = self._totals.used
         effort = (used / np.maximum(used.sum(axis=1, keepdims=True), _TINY)).sum(axis=0)
-        merit = self._prices.values / np.maximum(effort, _TINY)
+        merit = self.prices.values / np.maximum(effort, _TINY)
         return np.lexsort((-merit, ~self.sources.begun))
 
     def _in_order(self, nodes: Mask) -> list[int]:
@@ -99,17 +99,17 @@ class Search:
         sources = self.sources
         for _ in range(_MOST_CHOICES):
             free_to_go = sources.objections.ok.copy()
-            free_to_go[list(sources.blockers)] = False
+            free_to_go[list(sources.blocked)] = False
             # A node that was begun is never chosen to stay, but its pods need room too.
             begun, optional = free_to_go & sources.begun, free_to_go & ~sources.begun
             totals = Totals(self._totals.capacity * ~begun, self._totals.used * (1 + margin))
             fewest = self._min_nodes + int(begun.sum())
-            kept = nodes_to_keep(totals, self._prices, self._in_use & ~optional, optional, fewest)
-            spare, blocked_before = self._in_order(free_to_go & ~kept), len(sources.blockers)
+            kept = nodes_to_keep(totals, self.prices, self._in_use & ~optional, optional, fewest)
+            spare, blocked_before = self._in_order(free_to_go & ~kept), len(sources.blocked)
             self._within_reach(spare)
-            if len(sources.blockers) == blocked_before:
+            if len(sources.blocked) == blocked_before:
                 break
-        return [node for node in spare if node not in sources.blockers][: self._most_nodes]
+        return [node for node in spare if node not in sources.blocked][: self._most_nodes]
 
     def _within_reach(self, nodes: list[int]) -> _Pods:
         """The first of these nodes whose pods may all move, as far as the plan has moves for."""
@@ -166,7 +166,7 @@ class Search:
         while self._lay_out_others(layout):
             pass
         emptied = dict(layout.emptied)
-        saving = round(float(self._prices.values[list(emptied)].sum()), 9), len(emptied)
+        saving = round(float(self.prices.values[list(emptied)].sum()), 9), len(emptied)
         outcome = _Outcome(saving, emptied, dict(self._room.target_of))
         for node in emptied:
             layout.keep(node)

@@ -1,7 +1,6 @@
 """Which of a pool's nodes may be emptied, and of which pods. Pods are judged when asked for."""
 
 from collections import Counter, defaultdict
-from typing import NamedTuple
 
 import numpy as np
 
@@ -22,11 +21,6 @@ from trimtab_planner.strategies.pack.room import Demand, Room
 _NODES_SAMPLED = 16  # for what a node uses by itself
 
 
-class Blocker(NamedTuple):
-    pod: Pod
-    refusal: Refusal
-
-
 class Sources:
     """Masks and indexes are over the pool's measured nodes."""
 
@@ -34,13 +28,14 @@ class Sources:
         self._inputs, self._draft, self._room = inputs, draft, room
         self._demands: dict[int, list[Demand]] = {}
         self._refused_owners: set[str] = set()
-        self.blockers: dict[int, Blocker] = {}  # the first pod that was found to keep each node
+        self.blocked: set[int] = set()  # the nodes that were found to have a pod that may not move
         self.pods_judged = 0
 
         pool, table = inputs.pool, inputs.cluster.table
         self._nodes = [table.nodes[row] for row in pool.table_rows.tolist()]
         self.begun = np.array([is_held(node, inputs.now) for node in self._nodes], bool)
         self.vacant = pool.vacant.copy()  # now, or once the earlier moves have been made
+        self._awaiting_pods = pool.gaining_load | (pool.arrivals > 0)
         self._allow_for_earlier_moves()
         self.objections = Fit(self._objections())
 
@@ -52,7 +47,7 @@ class Sources:
 
     def demands(self, node: int) -> list[Demand] | None:
         """The node's pods, largest first. None if one of them may not move."""
-        if node not in self._demands and node not in self.blockers:
+        if node not in self._demands and node not in self.blocked:
             self._judge(node)
         return self._demands.get(node)
 
@@ -80,7 +75,7 @@ class Sources:
             candidate = self._inputs.candidates.of(pod)
             if isinstance(candidate, Refusal):
                 self._refused_owners.add(owner_key(pod))
-                self.blockers[node] = Blocker(pod, candidate)
+                self.blocked.add(node)
                 return
             demands.append(self._room.demand(candidate, node))
         self._demands[node] = self._room.largest_first(demands)
@@ -100,9 +95,10 @@ class Sources:
         for move in self._inputs.candidates.earlier_moves.values():
             if (node := pool.index_of.get(move.source)) is not None:
                 strategies[node].add(move.strategy)
+                self._awaiting_pods[node] |= move.in_place or move.for_pod is not None
         for node, names in strategies.items():
             self.begun[node] |= PACK in names
-            if not (pool.gaining_load[node] or pool.arrivals[node] or self.pods_on(node)):
+            if not (self._awaiting_pods[node] or self.pods_on(node)):
                 self.vacant[node] = True
 
     def _objections(self) -> list[Objection]:
@@ -120,7 +116,7 @@ class Sources:
             ("has opted out", table.where(marks.node_opt_out)[rows]),
             ("is not one that the node autoscaler manages", ~managed & managed.any()),
             ("is hot", pool.scored_sources),
-            ("is being given pods", pool.gaining_load | (pool.arrivals > 0)),
+            ("is being given pods", self._awaiting_pods),
             ("is above pack.max_requested", self._too_full() & ~self.begun),
         ]
 

@@ -91,7 +91,8 @@ class NodeSteps:
         if target is None or not legal[target]:
             room.place(demand, None)
             drawbacks = choices_of(draft, demand.candidate).drawbacks
-            target = room.best_target(demand, legal, drawbacks + _NOT_A_KEEPER * ~self.keepers)
+            drawbacks[~self.keepers] += _NOT_A_KEEPER
+            target = room.best_target(demand, legal, drawbacks)
             room.place(demand, target)
         if target is not None:
             draft.add(demand.candidate, target, may_double_up=True)

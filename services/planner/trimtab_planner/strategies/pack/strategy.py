@@ -30,7 +30,7 @@ class Pack(Strategy):
         if not inputs.pool.node_shares.takes_pods.any():
             self.plan.notes.append("No node can be emptied: none has metrics and takes pods.")
             return
-        if pending := pods_lacking_room(inputs.cluster, draft.placement, draft.table_rows):
+        if pending := pods_lacking_room(inputs.cluster, draft.rules, draft.table_rows):
             waiting = f"Pending pods lack room ({first_few(pending)})"
             self.plan.notes.append(f"No node is spare while {waiting}, so pack empties none.")
             return
@@ -44,6 +44,8 @@ class Pack(Strategy):
             )
         else:
             self.plan.notes.append(self._why_no_more(search))
+        if search.prices.warning:
+            self.plan.notes.append(search.prices.warning)
         if search.waiting or search.gave_up:
             cut_short[inputs.pool] = self.plan.notes
 
