@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from dataclasses import dataclass, field
+from datetime import datetime
 from http import HTTPStatus
 
 from trimtab.base import clock
@@ -13,14 +14,14 @@ from trimtab.kube.executors import ExecutorFinder
 from trimtab.kube.lease import Lease
 from trimtab.messages.move import Move
 from trimtab.objects.kinds import DEPLOYMENTS, NODES
-from trimtab.objects.node_hold import HOLD, held_until, is_held
+from trimtab.objects.node_hold import HOLD, expiries_of_holds
 from trimtab.objects.nodes import Node
 from trimtab.settings import Settings
 from trimtab_app.audit_trail import try_to_publish
 from trimtab_app.connect import open_api
 from trimtab_app.own_namespace import executor_namespaces, installed_namespace
 from trimtab_executor import manual_moves
-from trimtab_executor.node_writes import set_hold
+from trimtab_executor.node_writes import lift_hold
 from trimtab_executor.outcomes import Outcome, audit_record
 
 log = logging.getLogger(__name__)
@@ -55,8 +56,8 @@ async def clean_up(
         cluster = await manual_moves.list_all_pods(api)
         ungated = await manual_moves.ungate_replacements(api, cluster, namespace)
         moves = cluster.moves_in_flight()
-        held = await _held_nodes(api)
-        running = await _running_executors(api, namespace, lease) if moves or held else []
+        holds = await _list_holds(api)
+        running = await _running_executors(api, namespace, lease) if moves or holds else []
         left_to = {}
         for move in moves:
             if identity := _who_will_end(move, running, settings.namespace):
@@ -64,27 +65,27 @@ async def clean_up(
         abandoned = [move for move in dict.fromkeys(moves) if move not in left_to]
         ended = await manual_moves.finish_moves(api, abandoned, settings)
         # A live executor lifts its holds itself, when they expire.
-        spent = [node for node in held if not (running and is_held(node, clock.now()))]
-        released = [node.name for node in spent if await _lift_hold(api, node.name)]
+        spent = [node for node, until in holds.items() if not running or until <= clock.now()]
+        released = [node for node in spent if await _try_to_lift(api, node, holds[node])]
     outcomes = [(move, outcome) for move, outcome in ended if move]
     records = [audit_record(move, outcome, clock.now()) for move, outcome in outcomes]
     await try_to_publish(records, settings)
     return CleanupResult(ungated, outcomes, left_to, released)
 
 
-async def _held_nodes(api: Api) -> list[Node]:
+async def _list_holds(api: Api) -> dict[str, datetime]:
     try:
         nodes, _ = await api.list_all(NODES)
     except ApiError as error:
         if error.status != HTTPStatus.FORBIDDEN:
             raise
-        return []  # without `pack`, the chart's uninstall hook may not list nodes
-    return [node for node in nodes if isinstance(node, Node) and held_until(node)]
+        return {}  # without `pack`, the chart's uninstall hook may not list nodes
+    return expiries_of_holds(node for node in nodes if isinstance(node, Node))
 
 
-async def _lift_hold(api: Api, node: str) -> bool:
+async def _try_to_lift(api: Api, node: str, until: datetime) -> bool:
     try:
-        return await set_hold(api, node, None)
+        return await lift_hold(api, node, until)
     except ApiError as error:
         log.warning("Could not lift the taint %s from %s. %s", HOLD, node, error)
         return False

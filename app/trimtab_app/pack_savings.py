@@ -38,5 +38,5 @@ class PackSavings(NamedTuple):
 
     @property
     def growth_to_overload(self) -> float | None:
-        """The fraction by which load may grow before a target is overloaded. None if it has none."""
+        """The fraction by which load may grow before a target is overloaded. None with no load."""
         return max(0, OVERLOAD_SHARE / self.fullest_share - 1) if self.fullest_share > 0 else None

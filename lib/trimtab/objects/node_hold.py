@@ -3,6 +3,7 @@
 It is only a preference, so one that outlives Trimtab never keeps a pod Pending.
 """
 
+from collections.abc import Iterable
 from datetime import UTC, datetime
 
 from trimtab.objects.nodes import Node, Taint
@@ -16,16 +17,23 @@ def hold_taint(until: datetime) -> Taint:
     return Taint(HOLD, "PreferNoSchedule", str(int(until.timestamp())))
 
 
-def held_until(node: Node) -> datetime | None:
-    """None if the node has no hold. One whose expiry cannot be read has expired."""
-    for taint in node.spec.taints:
-        if taint.key == HOLD:
-            try:
-                return datetime.fromtimestamp(int(taint.value), UTC)
-            except (ValueError, OverflowError, OSError):
-                return _LONG_AGO
-    return None
+def expiry_of(value: str) -> datetime:
+    """A hold whose value cannot be read has expired."""
+    try:
+        return datetime.fromtimestamp(int(value), UTC)
+    except (ValueError, OverflowError, OSError):
+        return _LONG_AGO
+
+
+def expiries_of_holds(nodes: Iterable[Node]) -> dict[str, datetime]:
+    """By name of each node that has a hold."""
+    return {
+        node.name: expiry_of(taint.value)
+        for node in nodes
+        for taint in node.spec.taints
+        if taint.key == HOLD
+    }
 
 
 def is_held(node: Node, now: datetime) -> bool:
-    return now < (held_until(node) or now)
+    return any(taint.key == HOLD and now < expiry_of(taint.value) for taint in node.spec.taints)

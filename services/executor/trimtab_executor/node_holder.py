@@ -2,7 +2,9 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Mapping
+from contextvars import Context
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import NoReturn
 
@@ -11,10 +13,10 @@ from trimtab.base.errors import TrimtabError
 from trimtab.cluster.state import View
 from trimtab.guards.pods import keeps_node_in_use
 from trimtab.kube.api import Api
-from trimtab.objects.node_hold import PACK, held_until
+from trimtab.objects.node_hold import PACK, expiries_of_holds
 from trimtab.process.logs import DeduplicatingLog
 from trimtab.settings import Settings
-from trimtab_executor.node_writes import set_hold
+from trimtab_executor.node_writes import lift_hold, set_hold
 
 log = logging.getLogger(__name__)
 
@@ -24,75 +26,78 @@ _SECONDS_TO_LIFT_AT_STOP = 5
 _IDLE_CYCLES, _LEAST_IDLE = 3, timedelta(seconds=5)
 
 
+@dataclass
+class _Hold:
+    until: datetime
+    last_useful: datetime  # when its node was last seen to be empty, or to have a move
+
+
 class NodeHolder:
     """A hold only helps, so a failure to write one is logged and stops no move."""
 
     def __init__(self, api: Api, view: View, settings: Settings) -> None:
         self._api, self._view, self._settings = api, view, settings
-        # By name of a node that we hold: when it was last seen to be empty, or to have a move.
-        self._last_useful: dict[str, datetime] = {}
+        self._ours: dict[str, _Hold] = {}  # by node
         self._problems = DeduplicatingLog(log)
 
     async def hold(self, node: str) -> None:
         """For `pack.hold` from now, whether or not it is held already."""
-        now = self._last_useful[node] = clock.now()
-        await self._write(node, now + self._settings.pack.hold)
-
-    async def run(self, sources_of_moves: Callable[[], Collection[str]]) -> NoReturn:
+        now = clock.now()
+        hold = self._ours[node] = _Hold(now + self._settings.pack.hold, now)
         try:
-            while not self._view.synced:
-                await asyncio.sleep(_POLL_SECONDS)
-            if PACK in self._settings.planning.strategies:
-                await self._lift(self._expiries().keys() - self._last_useful.keys())  # a dead one's
+            await set_hold(self._api, node, hold.until)
+        except TrimtabError as error:
+            self._problems.report(node, f"Could not keep new pods off {node}. {error}")
+
+    async def run(self, nodes_with_moves: Callable[[], Collection[str]]) -> NoReturn:
+        # Any hold that is there at the start was left by an executor that died.
+        is_leftover = PACK in self._settings.planning.strategies
+        try:
             while True:
                 if self._view.synced:
-                    await self._lift(self._spent(sources_of_moves(), clock.now()))
+                    now, shown = clock.now(), expiries_of_holds(self._view.cluster.nodes)
+                    spent = {
+                        node: until
+                        for node, until in shown.items()
+                        if node not in self._ours and (is_leftover or until <= now)
+                    }
+                    await self._lift(spent | self._ours_that_are_spent(nodes_with_moves(), now))
+                    is_leftover = False
                 await asyncio.sleep(_POLL_SECONDS)
         finally:
-            await self._lift_at_stop()
+            # By now the Lease's write permit is revoked. This needs none, since it can lift only
+            # our own taints, and never one that a successor has set.
+            await asyncio.create_task(self._lift_all_ours(), context=Context())
 
-    def _expiries(self) -> dict[str, datetime]:
-        nodes = self._view.cluster.nodes
-        return {node.name: until for node in nodes if (until := held_until(node))}
-
-    def _spent(self, sources_of_moves: Collection[str], now: datetime) -> set[str]:
-        """The holds that have expired, and ours on nodes that have gone or turn out to stay."""
-        cluster = self._view.cluster
-        spent = {name for name, until in self._expiries().items() if until <= now}
+    def _ours_that_are_spent(
+        self, with_moves: Collection[str], now: datetime
+    ) -> dict[str, datetime]:
+        """Those that have expired, and those on nodes that turn out to keep some pods."""
+        pods_by_node, spent = self._view.cluster.pods_by_node, {}
         longest_idle = max(_IDLE_CYCLES * self._settings.interval, _LEAST_IDLE)
-        for name, last_useful in self._last_useful.items():
-            is_empty = not any(map(keeps_node_in_use, cluster.pods_by_node[name]))
-            if name in sources_of_moves:
-                self._last_useful[name] = now
-                spent.discard(name)  # its next move renews it
-            elif is_empty and cluster.nodes.get(name):
-                self._last_useful[name] = now
-            elif now - last_useful > longest_idle:
-                spent.add(name)
+        for node, hold in self._ours.items():
+            if node in with_moves or not any(map(keeps_node_in_use, pods_by_node[node])):
+                hold.last_useful = now
+            if hold.until <= now or now - hold.last_useful > longest_idle:
+                spent[node] = hold.until
         return spent
 
-    async def _lift_at_stop(self) -> None:
+    async def _lift_all_ours(self) -> None:
+        lifts = (self._lift({node: hold.until}) for node, hold in self._ours.items())
         try:
             async with asyncio.timeout(_SECONDS_TO_LIFT_AT_STOP):
-                await asyncio.gather(*(self._write(name, None) for name in self._last_useful))
+                await asyncio.gather(*lifts)
         except TimeoutError:
             log.warning("Could not lift every node's hold in time. `trimtab cleanup` does that.")
 
-    async def _lift(self, nodes: Iterable[str]) -> None:
-        for name in sorted(nodes):
-            last_useful = self._last_useful.get(name)
-            # Unless a move has held it again meanwhile.
-            if await self._write(name, None) and self._last_useful.get(name) == last_useful:
-                self._last_useful.pop(name, None)
-
-    async def _write(self, node: str, until: datetime | None) -> bool:
-        try:
-            changed = await set_hold(self._api, node, until)
-        except TrimtabError as error:
-            verb = "set" if until else "lift"
-            self._problems.report(node, f"Could not {verb} the hold on {node}. {error}")
-            return False
-        self._problems.clear(node)
-        if changed and not until:
-            log.info("Lifted the hold on %s.", node)
-        return True
+    async def _lift(self, expiries: Mapping[str, datetime]) -> None:
+        for node, until in expiries.items():
+            try:
+                if await lift_hold(self._api, node, until):
+                    log.info("Lifted the hold on %s.", node)
+            except TrimtabError as error:
+                self._problems.report(node, f"Could not lift the hold on {node}. {error}")
+                continue
+            self._problems.clear(node)
+            if node in self._ours and self._ours[node].until == until:  # or a move has renewed it
+                del self._ours[node]

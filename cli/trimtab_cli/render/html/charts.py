@@ -23,6 +23,7 @@ POLICY_COLOURS = {
     "trimtab": "#1f77d0",
     "ktahp": "#e08a1e",
     "weighted": "#b05cc6",
+    "requests": "#c9473d",
 }
 
 _MOST_LABELLED_TILES = 60
