@@ -22,7 +22,7 @@ from trimtab_planner.strategies.pack.sources import Sources
 from trimtab_planner.strategies.pack.steps import NodeSteps
 
 # Work is counted in pods, each time that one is judged or fitted. It bounds a search that fails.
-_LEAST_WORK, _WORK_PER_MOVE = 1000, 5
+_WORK_FOR_ALL_POOLS, _WORK_PER_NODE, _WORK_PER_MOVE = 1000, 0.5, 4
 _TRIES_PER_WORK = 4  # a try in the layout is this much cheaper
 _MOST_CHOICES = 8  # of nodes to keep, each after finding that some of the others cannot go
 # Pods leave gaps. If the nodes that suffice in total turn out not to, ask for this much more.
@@ -43,7 +43,12 @@ class _Outcome(NamedTuple):
 class Search:
     def __init__(self, inputs: PlanInputs, draft: Draft, most_moves: int) -> None:
         self._draft, self._pool, self._most_moves = draft, inputs.pool, most_moves
-        self._most_work = _LEAST_WORK + _WORK_PER_MOVE * most_moves
+        nodes = len(draft.node_names)
+        self._most_work = (
+            _WORK_FOR_ALL_POOLS * nodes / len(inputs.cluster.nodes)
+            + _WORK_PER_NODE * nodes
+            + _WORK_PER_MOVE * most_moves
+        )
         self._room = room = Room(draft)
         self.sources = sources = Sources(inputs, draft, room)
         self.prices = Prices.of(inputs.cluster.table, draft.table_rows)
@@ -130,7 +135,7 @@ class Search:
             too_large = len(self.sources.pods_on(node)) > self._moves_left
             is_due = self.steps.emptied or self.sources.begun[node]
             if self._out_of_work() or (too_large and is_due):
-                self.waiting += nodes[place:]
+                self.waiting += nodes[place:] if is_due else []
                 return
             if too_large:
                 self.waiting.append(node)  # perhaps no plan has moves enough, so go on

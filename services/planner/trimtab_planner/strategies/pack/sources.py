@@ -1,6 +1,7 @@
 """Which of a pool's nodes may be emptied, and of which pods. Pods are judged when asked for."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -70,7 +71,7 @@ class Sources:
 
     def _judge(self, node: int) -> None:
         demands = []
-        for pod in sorted(self.pods_on(node), key=self._likeliest_refusal_first):
+        for pod in self._likeliest_refusals_first(self.pods_on(node)):
             self.pods_judged += 1
             candidate = self._inputs.candidates.of(pod)
             if isinstance(candidate, Refusal):
@@ -80,14 +81,23 @@ class Sources:
             demands.append(self._room.demand(candidate, node))
         self._demands[node] = self._room.largest_first(demands)
 
-    def _likeliest_refusal_first(self, pod: Pod) -> tuple[bool, str]:
-        suspect = (
+    def _likeliest_refusals_first(self, pods: list[Pod]) -> Iterator[Pod]:
+        """Lazily, since one refusal settles the node."""
+        others = []
+        for pod in sorted(pods, key=lambda pod: pod.key):
+            if self._is_suspect(pod):
+                yield pod
+            else:
+                others.append(pod)
+        yield from others
+
+    def _is_suspect(self, pod: Pod) -> bool:
+        return (
             pod.controller is None
             or pod.controller.kind != "ReplicaSet"
             or owner_key(pod) in self._refused_owners
             or self._inputs.candidates.guards.has_common_refusal(pod)
         )
-        return not suspect, pod.key
 
     def _allow_for_earlier_moves(self) -> None:
         pool = self._inputs.pool

@@ -13,7 +13,6 @@ from trimtab_planner.strategies.pack.search import Search
 
 # Fitting a pod takes longer the more nodes there are, so a larger cluster's plan has fewer moves.
 _MOST_MOVES, _MOST_MOVES_TIMES_NODES = 5000, 7_000_000
-_LEAST_MOVES = 250  # for each pool: the most pods that a node is likely to have
 _MOST_EXPLAINED_NODES = 3
 
 
@@ -54,12 +53,17 @@ class Pack(Strategy):
         return f"helps to empty {step.candidate.pod.spec.node_name}{shared}"
 
     def _own_limit(self) -> int:
-        """The pool's part of the moves that one plan may hold, less those of earlier laps."""
-        pool, nodes = self.inputs.pool, len(self.inputs.cluster.nodes)
+        """The pool's part of the moves that one plan may hold, less those of earlier laps.
+
+        The part is always enough for any one node.
+        """
+        pool, cluster = self.inputs.pool, self.inputs.cluster
+        nodes = len(cluster.nodes)
+        least = max(len(cluster.pods_by_node[name]) for name in pool.index_of)
         in_all = min(_MOST_MOVES, _MOST_MOVES_TIMES_NODES // nodes)
         earlier = self.inputs.candidates.earlier_moves.values()
         made = sum(move.strategy == PACK and move.source in pool.index_of for move in earlier)
-        return max(_LEAST_MOVES, in_all * len(pool.score_of) // nodes) - made
+        return max(least, in_all * len(pool.score_of) // nodes) - made
 
     def _what_waits(self, search: Search, *, paced: bool) -> str:
         nodes = pluralize(len(search.waiting), "more node" if search.steps.emptied else "node")
