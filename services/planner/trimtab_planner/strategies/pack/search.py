@@ -22,7 +22,7 @@ from trimtab_planner.strategies.pack.sources import Sources
 from trimtab_planner.strategies.pack.steps import NodeSteps
 
 # Work is counted in pods, each time that one is judged or fitted. It bounds a search that fails.
-_LEAST_WORK, _WORK_PER_MOVE = 1000, 5
+_WORK_FOR_ALL_POOLS, _WORK_PER_NODE, _WORK_PER_MOVE = 1000, 0.5, 4
 _TRIES_PER_WORK = 4  # a try in the layout is this much cheaper
 _MOST_CHOICES = 8  # of nodes to keep, each after finding that some of the others cannot go
 # Pods leave gaps. If the nodes that suffice in total turn out not to, ask for this much more.
@@ -43,10 +43,15 @@ class _Outcome(NamedTuple):
 class Search:
     def __init__(self, inputs: PlanInputs, draft: Draft, most_moves: int) -> None:
         self._draft, self._pool, self._most_moves = draft, inputs.pool, most_moves
-        self._most_work = _LEAST_WORK + _WORK_PER_MOVE * most_moves
+        nodes = len(draft.node_names)
+        self._most_work = (
+            _WORK_FOR_ALL_POOLS * nodes / len(inputs.cluster.nodes)
+            + _WORK_PER_NODE * nodes
+            + _WORK_PER_MOVE * most_moves
+        )
         self._room = room = Room(draft)
         self.sources = sources = Sources(inputs, draft, room)
-        self._prices = Prices.of(inputs.cluster.table, draft.table_rows)
+        self.prices = Prices.of(inputs.cluster.table, draft.table_rows)
         self._pool.emptying |= sources.vacant & sources.begun
         self._in_use = self._pool.node_shares.takes_pods & ~sources.vacant
         self._min_nodes = inputs.settings.pack.min_nodes
@@ -87,7 +92,7 @@ class Search:
         """Those that were begun, and then by what each saves for the load that must move."""
         used = self._totals.used
         effort = (used / np.maximum(used.sum(axis=1, keepdims=True), _TINY)).sum(axis=0)
-        merit = self._prices.values / np.maximum(effort, _TINY)
+        merit = self.prices.values / np.maximum(effort, _TINY)
         return np.lexsort((-merit, ~self.sources.begun))
 
     def _in_order(self, nodes: Mask) -> list[int]:
@@ -99,17 +104,17 @@ class Search:
         sources = self.sources
         for _ in range(_MOST_CHOICES):
             free_to_go = sources.objections.ok.copy()
-            free_to_go[list(sources.blockers)] = False
+            free_to_go[list(sources.blocked)] = False
             # A node that was begun is never chosen to stay, but its pods need room too.
             begun, optional = free_to_go & sources.begun, free_to_go & ~sources.begun
             totals = Totals(self._totals.capacity * ~begun, self._totals.used * (1 + margin))
             fewest = self._min_nodes + int(begun.sum())
-            kept = nodes_to_keep(totals, self._prices, self._in_use & ~optional, optional, fewest)
-            spare, blocked_before = self._in_order(free_to_go & ~kept), len(sources.blockers)
+            kept = nodes_to_keep(totals, self.prices, self._in_use & ~optional, optional, fewest)
+            spare, blocked_before = self._in_order(free_to_go & ~kept), len(sources.blocked)
             self._within_reach(spare)
-            if len(sources.blockers) == blocked_before:
+            if len(sources.blocked) == blocked_before:
                 break
-        return [node for node in spare if node not in sources.blockers][: self._most_nodes]
+        return [node for node in spare if node not in sources.blocked][: self._most_nodes]
 
     def _within_reach(self, nodes: list[int]) -> _Pods:
         """The first of these nodes whose pods may all move, as far as the plan has moves for."""
@@ -130,7 +135,7 @@ class Search:
             too_large = len(self.sources.pods_on(node)) > self._moves_left
             is_due = self.steps.emptied or self.sources.begun[node]
             if self._out_of_work() or (too_large and is_due):
-                self.waiting += nodes[place:]
+                self.waiting += nodes[place:] if is_due else []
                 return
             if too_large:
                 self.waiting.append(node)  # perhaps no plan has moves enough, so go on
@@ -166,7 +171,7 @@ class Search:
         while self._lay_out_others(layout):
             pass
         emptied = dict(layout.emptied)
-        saving = round(float(self._prices.values[list(emptied)].sum()), 9), len(emptied)
+        saving = round(float(self.prices.values[list(emptied)].sum()), 9), len(emptied)
         outcome = _Outcome(saving, emptied, dict(self._room.target_of))
         for node in emptied:
             layout.keep(node)
