@@ -75,8 +75,11 @@ def _metric_source(works: Sequence[Work], note: Note) -> str:
 
 def _scoring(works: Sequence[Work], note: Note) -> Values:
     asked = [work.scoring for work in works if work.strategy == "balance"]
+    fills_nodes = any(work.strategy in ("repair", "pack") for work in works)
     if not asked:
-        return {}
+        return _no_node_is_hot(note) if fills_nodes else {}
+    if fills_nodes:
+        note("No pod goes to a node that would then be hot, even to mend a rule or to pack")
     if any(each != asked[0] for each in asked):
         note("Trimtab has one set of thresholds, so the highest now hold for every profile")
     if any(work.strategy == "pack" for work in works):
@@ -89,6 +92,15 @@ def _scoring(works: Sequence[Work], note: Note) -> Values:
         for key, value in scoring.items()
         if value > getattr(defaults, key) or (key == "floor" and value != defaults.floor)
     }
+
+
+def _no_node_is_hot(note: Note) -> Values:
+    """The defaults would keep pods off nodes that the policy has nothing against."""
+    note(
+        "scoring lets a node be booked in full, as before. Remove it if you add balance, or "
+        "change metrics.source"
+    )
+    return {"floor": 1, "ceiling": 1}
 
 
 def _waivers(works: Sequence[Work], note: Note) -> list[str]:

@@ -13,6 +13,9 @@ PRINTED = """\
 exclude_namespaces: ['1e3', 'no']
 metrics:
   source: requests
+scoring:
+  floor: 1
+  ceiling: 1
 planning:
   strategies: [repair]
 repair:

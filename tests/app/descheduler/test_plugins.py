@@ -1,6 +1,7 @@
 import pytest
 
 from tests.app.descheduler.policies import LOCAL, imported, low, policy, profile
+from tests.support.world import World, asking, routes
 from trimtab.base.errors import BadInputError
 
 COMPLETED = {"reason": "PodCompleted", "minTimeSinceLastTransitionSeconds": 600}
@@ -30,6 +31,7 @@ def test_the_rules_of_one_profile_share_a_scope():
     ]
     assert settings == {
         "metrics": {"source": "requests"},
+        "scoring": {"floor": 1, "ceiling": 1},
         "planning": {"strategies": ["repair"]},
         "repair": {"rules": rules, "exclude_taints": ["a=b"], "scopes": [LOCAL]},
     }
@@ -107,6 +109,16 @@ def test_a_rule_that_reaches_other_pods_is_named(plugin, arguments, words):
 )
 def test_no_node_under_the_target_is_hot(arguments, scoring):
     assert of_plugins(LowNodeUtilization=arguments)[0]["scoring"] == scoring
+
+
+def test_without_balance_a_rule_is_mended_on_a_node_that_is_nearly_full():
+    world = World()
+    world.node("tainted", spec={"taints": [{"key": "old", "effect": "NoSchedule"}]})
+    world.node("booked")
+    world.app("web", "tainted", spec=asking(cpu="1"))
+    world.app("big", "booked", spec=asking(cpu="8500m"))
+    settings, _ = of_plugins(RemovePodsViolatingNodeTaints={})
+    assert routes(world.plan(**settings)) == [("shop/web-5d8f-0", "booked")]
 
 
 def test_the_strictest_thresholds_hold_for_every_profile():
