@@ -20,6 +20,7 @@ from trimtab_lab.lab import Lab, until
 from trimtab_lab.processes import LOOPBACK, fetch, free_ports, workspace
 
 TRIMTAB = sys.executable, "-m", "trimtab_cli"
+_THIS_CODE = {"PYTHONPATH": ":".join(sys.path)}  # and not another checkout that is installed
 EVICTED = b"Evicted pod"  # in descheduler's log
 MOST_PASSES, MOST_SECONDS = 12, 300
 _IDLE_SECONDS = 12  # as many of Trimtab's cycles
@@ -66,7 +67,7 @@ async def trimtab(lab: Lab, case: Case) -> Run:
     with workspace() as (folder, processes):
         (config := folder / "settings.json").write_text(json.dumps(settings))
         flags = "--apply", f"--config={config}", f"--kubeconfig={lab.kubeconfig}"
-        processes.start("trimtab", *TRIMTAB, "run", *flags)
+        processes.start("trimtab", *TRIMTAB, "run", *flags, env=_THIS_CODE)
         await processes.wait_for(partial(fetch, f"http://{LOOPBACK}:{port}/readyz"))
         finished = await _falls_idle(lab)
         processes.check()
