@@ -39,7 +39,7 @@ def pool_notes(
     settled: Settled, cluster: Cluster, settings: Settings, selection: Selection
 ) -> Iterator[str]:
     pools, going = settled.last.pools, settled.first.going
-    if not cluster.node_metrics:
+    if not cluster.node_metrics and settings.metrics.source != "requests":
         yield "No node has metrics. A snapshot needs nodes.metrics.k8s.io and pods.metrics.k8s.io."
         return
     for name, plan in pools.items():

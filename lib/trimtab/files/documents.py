@@ -82,6 +82,8 @@ def parse_yaml(text: str, name: str, loader: type[Loader] = Loader) -> list[Any]
         )
         if "cannot start any token" in problem:
             problem += " (indent with spaces, not tabs, and quote text that starts with @, % or `)"
+        if "\N{NO-BREAK SPACE}" in text:
+            problem += " (the file has no-break spaces, as from a web page: type plain ones)"
         raise BadInputError(f"{name} is not valid YAML:{line} {problem}.") from error
     except (yaml.YAMLError, ValueError) as error:
         cause = str(error).splitlines()[0]

@@ -32,7 +32,7 @@ def hot_by_cause(
     causes = {HotCause.OVER_CEILING: over_ceiling(fullest, scoring)}
     if mean is not None and not scoring.only_ceiling_counts:
         above_pool = scores > scoring.high * mean + ROUNDING
-        causes[HotCause.ABOVE_POOL] = above_pool & (fullest >= scoring.floor)
+        causes[HotCause.ABOVE_POOL] = above_pool & reaches_floor(fullest, scoring)
     return causes
 
 
@@ -74,7 +74,12 @@ def why_none_is_hot(scoring: Scoring) -> str:
 
 def is_under_floor(fullest: float, scoring: Scoring) -> bool:
     """Whether a node with this largest share is too idle to be a source, whatever its score."""
-    return fullest < scoring.floor
+    return fullest < scoring.floor - ROUNDING
+
+
+def reaches_floor(fullest: Floats, scoring: Scoring) -> Mask:
+    """Requests often put a node exactly at the floor, and planning's sums round either way."""
+    return fullest >= scoring.floor - ROUNDING
 
 
 def over_ceiling(shares: Floats, scoring: Scoring) -> Mask:

@@ -35,5 +35,9 @@ def expiries_of_holds(nodes: Iterable[Node]) -> dict[str, datetime]:
     }
 
 
+def held_until(node: Node) -> datetime | None:
+    return max((expiry_of(t.value) for t in node.spec.taints if t.key == HOLD), default=None)
+
+
 def is_held(node: Node, now: datetime) -> bool:
-    return any(taint.key == HOLD and now < expiry_of(taint.value) for taint in node.spec.taints)
+    return now < (held_until(node) or now)

@@ -5,7 +5,7 @@ import numpy as np
 from trimtab.base.arrays import Floats, Indexes, Mask
 from trimtab.criteria.arrays import by_criterion
 from trimtab.criteria.table import CHANNELS, CRITERION_OF
-from trimtab.load.hot import ROUNDING, is_hot, over_ceiling, pool_mean
+from trimtab.load.hot import ROUNDING, is_hot, over_ceiling, pool_mean, reaches_floor
 from trimtab.load.node_shares import NodeShares
 from trimtab.load.topsis import node_scores
 from trimtab.settings.scoring import Scoring
@@ -114,7 +114,7 @@ class ProjectedLoad:
         targets_after = self.shares + usage / self.capacity
         fullest = targets_after.max(axis=1)
         cool = ~over_ceiling(fullest, self.scoring)
-        may_stand_out = cool & self.takes_pods & (fullest >= self.scoring.floor)
+        may_stand_out = cool & self.takes_pods & reaches_floor(fullest, self.scoring)
         if self.scoring.only_ceiling_counts or not may_stand_out.any():
             return cool
 

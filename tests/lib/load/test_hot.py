@@ -12,6 +12,7 @@ from trimtab.settings.scoring import Scoring
         pytest.param((0.5, 0.3), 0.5, (1, 1), False, id="exactly at the limit"),
         pytest.param((0.6, 0.2), 0.39, (1, 1), False, id="under the floor"),
         pytest.param((0.6, 0.2), 0.4, (1, 1), True, id="at the floor"),
+        pytest.param((0.6, 0.2), 0.7 - 0.3, (1, 1), True, id="at the floor, but for rounding"),
         pytest.param((0.1, 0.5), 0.81, (1, 1), True, id="over the ceiling with a low score"),
         pytest.param((0.1, 0.5), 0.8 + 1e-12, (1, 1), False, id="at the ceiling"),
         pytest.param((0.6, 0.2), 0.5, (1, 0), False, id="a closed node is not in the mean"),

@@ -67,6 +67,7 @@ def test_a_snapshot_is_planned_by_requests_whether_or_not_it_has_metrics(cli, wo
     ((pod, target),) = routes(plan)
     assert (node_of(plan, "booked")["state"], target) == ("hot", "busy")
     assert plan["reach"]["basis"] == "requests"
+    assert "No node has metrics" not in " ".join(plan["notes"])
     assert "busy" in cli("explain", pod, *flags).stdout
 
 
