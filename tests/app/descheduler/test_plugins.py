@@ -1,9 +1,11 @@
 import pytest
 
 from tests.app.descheduler.policies import LOCAL, imported, low, policy, profile
+from tests.support.world import World, asking, routes
 from trimtab.base.errors import BadInputError
 
 COMPLETED = {"reason": "PodCompleted", "minTimeSinceLastTransitionSeconds": 600}
+REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 
 
@@ -29,6 +31,7 @@ def test_the_rules_of_one_profile_share_a_scope():
     ]
     assert settings == {
         "metrics": {"source": "requests"},
+        "scoring": {"floor": 1, "ceiling": 1},
         "planning": {"strategies": ["repair"]},
         "repair": {"rules": rules, "exclude_taints": ["a=b"], "scopes": [LOCAL]},
     }
@@ -55,6 +58,7 @@ def test_what_differs_gets_a_scope_and_what_does_not_is_said_once():
     ("plugin", "arguments", "terms"),
     [
         ("PodLifeTime", {"maxPodLifeTimeSeconds": 172800}, {"max_age": "2d"}),
+        ("PodLifeTime", {"maxPodLifeTimeSeconds": 2.592e06}, {"max_age": "30d"}),
         ("PodLifeTime", {"states": ["Failed"]}, {"failed_after": "0s"}),
         (
             "PodLifeTime",
@@ -77,7 +81,20 @@ def test_what_differs_gets_a_scope_and_what_does_not_is_said_once():
     ],
 )
 def test_triggers_of_renew(plugin, arguments, terms):
-    assert of_plugins(**{plugin: arguments})[0]["renew"] == {**terms, "scopes": [LOCAL]}
+    scope = LOCAL | ({"node_selector": "kubernetes.io/hostname"} if "max_age" in terms else {})
+    assert of_plugins(**{plugin: arguments})[0]["renew"] == {**terms, "scopes": [scope]}
+
+
+@pytest.mark.parametrize(
+    ("plugin", "arguments", "words"),
+    [
+        ("RemovePodsViolatingInterPodAntiAffinity", {}, "either pod of a pair"),
+        ("RemovePodsViolatingNodeAffinity", {"nodeAffinityType": [REQUIRED]}, "nodeSelector"),
+        ("RemovePodsViolatingNodeTaints", {}, "cordoned"),
+    ],
+)
+def test_a_rule_that_reaches_other_pods_is_named(plugin, arguments, words):
+    assert words in of_plugins(**{plugin: arguments})[1]
 
 
 @pytest.mark.parametrize(
@@ -92,6 +109,16 @@ def test_triggers_of_renew(plugin, arguments, terms):
 )
 def test_no_node_under_the_target_is_hot(arguments, scoring):
     assert of_plugins(LowNodeUtilization=arguments)[0]["scoring"] == scoring
+
+
+def test_without_balance_a_rule_is_mended_on_a_node_that_is_nearly_full():
+    world = World()
+    world.node("tainted", spec={"taints": [{"key": "old", "effect": "NoSchedule"}]})
+    world.node("booked")
+    world.app("web", "tainted", spec=asking(cpu="1"))
+    world.app("big", "booked", spec=asking(cpu="8500m"))
+    settings, _ = of_plugins(RemovePodsViolatingNodeTaints={})
+    assert routes(world.plan(**settings)) == [("shop/web-5d8f-0", "booked")]
 
 
 def test_the_strictest_thresholds_hold_for_every_profile():
@@ -172,6 +199,9 @@ def selector(**expression):
             {"ignorePvcPods": True, "podProtections": {"extraEnabled": ["PodsWithoutPDB"]}},
             "Keep only podProtections",
         ),
+        ("PodLifeTime", {"maxPodLifeTimeSeconds": "60"}, "a number, with no quotes or unit"),
+        ("PodLifeTime", {"maxPodLifeTimeSeconds": 0.5}, "a valid integer"),
+        ("HighNodeUtilization", {"thresholds": {"cpu": "20%"}}, "a number, with no quotes or unit"),
         ("PodLifeTime", {}, "it would match every pod"),
         ("PodLifeTime", {"conditions": [{"type": "Ready"}]}, "conditions has no equal"),
         ("RemovePodsHavingTooManyRestarts", {}, "podRestartThreshold is missing"),
