@@ -196,6 +196,11 @@ class Draft:
         while len(self.steps) > length:
             self._pop()
 
+    def redo(self, steps: Iterable[Step]) -> None:
+        """Put back steps that were undone, on top of just those that came before them then."""
+        for step in steps:
+            self._push(step)
+
     def drop(self, dropped: Collection[int], is_still_legal: Callable[[Step], bool]) -> None:
         """Take out the steps with these indexes.
 
@@ -255,6 +260,7 @@ class Draft:
         candidate = step.candidate
         if candidate.source is not None:
             self.projected.add(candidate.usage, candidate.scenario_usage, candidate.source, -sign)
+            self.pool.departures[candidate.source] += sign
         self.projected.add(candidate.usage, candidate.scenario_usage, step.target, sign)
         self.rules.suppose(candidate.movable, self.node_names[step.target], sign)
         self.pool.arrivals[step.target] += sign

@@ -1,6 +1,7 @@
 """The scorer's handler: metrics in, scores out."""
 
 import logging
+from collections.abc import Sequence
 from typing import get_args
 
 from trimtab.base import clock
@@ -58,7 +59,7 @@ class Scorer:
         LAST_CYCLE.labels("scorer").set_to_current_time()
 
 
-def log_scores(scores: list[NodeScore], settings: Scoring) -> None:
+def log_scores(scores: Sequence[NodeScore], settings: Scoring) -> None:
     if not log.isEnabledFor(logging.DEBUG):
         return
     log.debug(

@@ -28,9 +28,14 @@ class Balance(Strategy):
     def add_moves(self) -> None:
         inputs, pool, plan = self.inputs, self.inputs.pool, self.plan
         hot = pool.scored_sources  # now, or within `scoring.hold`
+        if pool.departures.any():  # an earlier strategy may have done enough
+            hot = hot & (pool.projected.hot | (pool.departures == 0))
         sources = hot | self._sources_that_may_pass_ceiling()
         if not (pool.node_shares.takes_pods.any() and sources.any()):
-            plan.notes.append(explain.why_no_sources(inputs))
+            is_relieved = pool.scored_sources.any() and not hot.any()
+            plan.notes.append(
+                explain.NO_LONGER_HOT if is_relieved else explain.why_no_sources(inputs)
+            )
             return
         backoff = inputs.ledger.backoff
         if backoff and inputs.now < backoff.until:

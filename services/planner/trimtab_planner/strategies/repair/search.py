@@ -19,7 +19,7 @@ from trimtab.base.refusal import Refusal
 from trimtab.cluster.state import owner_key
 from trimtab.objects.pods import Pod
 from trimtab_planner.candidates import Candidate
-from trimtab_planner.draft import Draft
+from trimtab_planner.draft import Draft, Step
 from trimtab_planner.strategies.interface import PlanInputs
 from trimtab_planner.strategies.repair.effects import Effects
 from trimtab_planner.strategies.repair.offenders import Offenders
@@ -33,10 +33,13 @@ _FITS_FOR_RETRIES = 300
 class Repair(NamedTuple):
     """One step, and what it does."""
 
-    candidate: Candidate
-    target: int
+    step: Step
     gain: int
     mends: str
+
+    @property
+    def route(self) -> tuple[str, int]:
+        return self.step.candidate.pod.key, self.step.target
 
 
 class _Options(NamedTuple):
@@ -74,7 +77,7 @@ class Search:
         while at_fault and not self.is_full:
             moves_before = len(self.repairs)
             self._greedy_pass(at_fault)
-            moved = [repair.candidate.pod for repair in self.repairs[moves_before:]]
+            moved = [repair.step.candidate.pod for repair in self.repairs[moves_before:]]
             if not moved:
                 break
             # A move can make room for a pod that had none, or leave another at fault.
@@ -128,12 +131,12 @@ class Search:
     def _try_other_orders(self, pods: Sequence[Pod]) -> None:
         rng = random.Random(0)  # so that the same cluster always gets the same plan
         best, last_fit = self.repairs, self._fits + _FITS_FOR_RETRIES
-        tried = Counter((each.candidate.pod.key, each.target) for each in best)
+        tried = Counter(each.route for each in best)
         while self._fits < last_fit:
             self._replay(best[: rng.choice([0, rng.randrange(len(best))])])
             kept = len(self.repairs)
             self._finish_another_way(pods, tried, rng)
-            tried.update((each.candidate.pod.key, each.target) for each in self.repairs[kept:])
+            tried.update(each.route for each in self.repairs[kept:])
             if _merit(self.repairs) > _merit(best):
                 best = self.repairs
         self._replay(best)
@@ -159,8 +162,7 @@ class Search:
         pairs = zip(self.repairs, repairs, strict=False)
         shared = sum(1 for _ in takewhile(lambda pair: pair[0] is pair[1], pairs))
         self._draft.undo_to(shared)
-        for repair in repairs[shared:]:
-            self._draft.add(repair.candidate, repair.target, may_double_up=True)
+        self._draft.redo(repair.step for repair in repairs[shared:])
         self.repairs = list(repairs)
 
     def _options_of(self, pod: Pod) -> _Options | None:
@@ -183,7 +185,7 @@ class Search:
         ]
         mends = self._offenders.describe(candidate.pod, mended)
         self._draft.add(candidate, target, may_double_up=True)
-        self.repairs.append(Repair(candidate, target, int(options.gains[target]), mends))
+        self.repairs.append(Repair(self._draft.steps[-1], int(options.gains[target]), mends))
 
 
 def _merit(repairs: list[Repair]) -> tuple[int, int]:

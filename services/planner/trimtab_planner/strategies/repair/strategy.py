@@ -30,7 +30,7 @@ class Repair(Strategy):
 
     def add_moves(self) -> None:
         at_fault = self._search.run()
-        self._mended = {each.candidate.pod.key: each.mends for each in self._search.repairs}
+        self._mended = {each.step.candidate.pod.key: each.mends for each in self._search.repairs}
         self._note_what_stays(at_fault)
 
     def reason(self, step: Step) -> str:

@@ -172,6 +172,14 @@ def test_balance_does_not_break_what_repair_would_mend():
     assert routes(world.plan(planning=both)) == [(web.key, "cold")]
 
 
+def test_balance_leaves_a_node_that_repair_has_cooled():
+    world = zones("a1", "a2", "a3")
+    world.app("web", ["a1"] * 3, cpu=1.2)
+    world.app("small", "a1", cpu=1)
+    plan = world.plan(planning={"strategies": ["repair", "balance"]})
+    assert [move["strategy"] for move in plan["moves"]] == ["repair", "repair"]
+
+
 def test_a_saved_repair_is_stale_once_the_rule_is_met(tmp_path):
     world = zones("a1", "a2")
     merge(world.nodes["a1"], tainted("team"))
