@@ -82,15 +82,14 @@ class Case:
         return keeps_spread and source is not None and now.count(target) <= was.count(source)
 
     def would_be_taken(self, pod: int, node: Node, leaving: Sequence[int], places: Places) -> bool:
-        """Whether other Pending pods would get in before the last piece of room came free."""
+        """Whether Pending pods of higher priority would get the room first."""
         sizes = [self.pods[each].cores for each in leaving]
         before, priority = self.free(node, places), self.priorities[pod]
         taken = 0
         for rival, its_priority in self.priorities.items():
-            if rival != pod and places[rival] is None and its_priority >= priority:
-                open_to_it = before + sum(sizes) - (min(sizes) if its_priority == priority else 0)
+            if rival != pod and places[rival] is None and its_priority > priority:
                 wanted = self.pods[rival].cores
-                if before < wanted <= open_to_it and self.accepts(rival, node, places):
+                if before < wanted <= before + sum(sizes) and self.accepts(rival, node, places):
                     taken += wanted
         return taken > before + sum(sizes) - self.pods[pod].cores
 

@@ -35,10 +35,6 @@ def unschedulable_pods(cluster: Cluster) -> list[Pod]:
     return sorted(filter(is_unschedulable, cluster.pods_by_node[""]), key=place_in_queue)
 
 
-def never_preempts(pod: Pod) -> bool:
-    return pod.spec.preemption_policy == "Never"
-
-
 def is_about_to_go(pod: Pod, now: datetime) -> bool:
     """Whether a pod is terminating, so that its room will soon be free."""
     grace_ends_at = pod.metadata.deletion_timestamp

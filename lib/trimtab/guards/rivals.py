@@ -1,9 +1,4 @@
-"""Other Pending pods that would take the room that is being made for one.
-
-A nomination keeps them out, unless their priority is higher. But each time that an old pod goes,
-kube-scheduler tries the nominated pod again, and clears its nomination if it does not fit yet.
-So room that comes free in several pieces lies open to rivals until the last piece is free.
-"""
+"""Pending pods of higher priority, which no placeholder keeps out of the room that is made."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
@@ -15,7 +10,8 @@ from trimtab.base.refusal import Refusal
 from trimtab.cluster.resources import ResourceList
 from trimtab.cluster.state import Cluster
 from trimtab.fit.placement import Placement
-from trimtab.guards.pending_pods import needs_with_volumes, never_preempts, why_needs_are_unknown
+from trimtab.guards.pending_pods import needs_with_volumes, why_needs_are_unknown
+from trimtab.guards.placeholders import placeholders_of
 from trimtab.objects.pods import Pod
 
 
@@ -23,7 +19,11 @@ class Rivals:
     def __init__(self, pods: Iterable[Pod], cluster: Cluster, placement: Placement) -> None:
         """`pods` are unschedulable."""
         self._cluster, self._placement = cluster, placement
-        self._pods = [pod for pod in pods if not why_needs_are_unknown(pod, cluster)]
+        self._pods = [
+            pod
+            for pod in pods
+            if not (why_needs_are_unknown(pod, cluster) or placeholders_of(pod, cluster))
+        ]
         self._priorities = np.array([pod.spec.priority for pod in self._pods])
         requests = [cluster.needs(pod).requests for pod in self._pods]
         self._resources = sorted({name for each in requests for name in each})
@@ -36,38 +36,33 @@ class Rivals:
         row: int,
         free: Callable[[str], float],
         pieces: Sequence[ResourceList],
-        served: Collection[str] = (),
+        served: Collection[str],
     ) -> Refusal | None:
-        """`free` gives the node's room before the `pieces` are added to it, in any order.
+        """`free` gives the node's room before the `pieces` are added to it.
 
         The pods whose keys are in `served` have room of their own.
         """
-        if not self._pods:
+        outranking = self._priorities > pod.spec.priority
+        if not outranking.any():
             return None
         before = np.array([free(name) for name in self._resources])
-        freed = [self._as_array(piece) for piece in pieces]
-        after = before + np.sum(freed, axis=0)
-        takes = (self._priorities > pod.spec.priority) & self._fitting(after)
-        if len(freed) > 1:
-            # The pod gets back by preemption whatever a rival of lower priority has taken.
-            lasts = (self._priorities >= pod.spec.priority) | never_preempts(pod)
-            takes |= lasts & np.any([self._fitting(after - last) for last in freed], axis=0)
+        after = before + sum(map(self._as_array, pieces))
+        takes = outranking & self._fitting(after)
         takes &= ~self._fitting(before)  # something other than room keeps those out
 
         spare = after - self._as_array(self._cluster.needs(pod).requests)
         for index in np.flatnonzero(takes).tolist():
             rival = self._pods[index]
-            if rival.key != pod.key and rival.key not in served and self._accepts(index, row):
+            if rival.key not in served and self._accepts(index, row):
                 spare -= self._requests[index]
                 if (spare[self._requests[index] > 0] < 0).any():
                     node = self._cluster.table.nodes[row].name
-                    reason = f"{rival.key} is Pending too, and would take the room on {node} first"
+                    reason = f"{rival.key} outranks it, and would take the room on {node} first"
                     return Refusal(reason, code="room-would-be-taken", transient=True)
         return None
 
     def _fitting(self, room: Floats) -> Mask:
-        fitting: Mask = (self._requests <= np.maximum(room, 0)).all(axis=1)
-        return fitting
+        return np.asarray((self._requests <= np.maximum(room, 0)).all(axis=1))
 
     def _accepts(self, index: int, row: int) -> bool:
         if index not in self._accepted_nodes:

@@ -1,28 +1,39 @@
-"""Whether a move still makes room for the Pending pod that it was planned for."""
+"""Whether moves still make room for the Pending pod that they were planned for."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from datetime import datetime
+from enum import Flag, auto
 
 from trimtab.base.refusal import Refusal
+from trimtab.cluster.resources import pod_limits
 from trimtab.cluster.state import Cluster
 from trimtab.fit.objections import Fit
 from trimtab.fit.placement import Placement
-from trimtab.guards import pending_pods
+from trimtab.guards import pending_pods, quotas
+from trimtab.guards.placeholders import placeholders_of
 from trimtab.guards.rivals import Rivals
 from trimtab.messages.move import Move
 from trimtab.objects.pods import Pod
 from trimtab.settings import Settings
 
 
-def waiting_pod(move: Move, cluster: Cluster, settings: Settings) -> Pod | Refusal:
-    """The pod that the move is for, while it still waits for room on the move's source."""
-    pod = cluster.pods.get(move.for_pod or "")
+class RoomState(Flag):
+    SHORT = auto()  # more pods would have to move
+    COMING = auto()  # as terminating pods go
+    FREE = auto()
+    UNWANTED = auto()
+    FINAL = FREE | UNWANTED
+
+
+def waiting_pod(key: str, node: str, cluster: Cluster, settings: Settings) -> Pod | Refusal:
+    """The pod, while it still waits for room on this node."""
+    pod = cluster.pods.get(key)
     if pod is None or not pod.live:
         ending = "has gone"
     elif pod.spec.node_name:
         ending = f"is on {pod.spec.node_name}"
-    elif pod.status.nominated_node_name not in ("", move.source):
+    elif pod.status.nominated_node_name not in ("", node):
         ending = f"is nominated for {pod.status.nominated_node_name}"
     elif not pending_pods.is_unschedulable(pod):
         ending = "has not been found unschedulable"
@@ -30,9 +41,7 @@ def waiting_pod(move: Move, cluster: Cluster, settings: Settings) -> Pod | Refus
         return replace(refusal, reason=f"no room is made for {pod.key}: {refusal.reason}")
     else:
         return pod
-    return Refusal(
-        f"it was to make room for {move.for_pod}, which {ending}", code="room-not-needed"
-    )
+    return Refusal(f"it was to make room for {key}, which {ending}", code="room-not-needed")
 
 
 def why_room_is_not_made(
@@ -48,12 +57,14 @@ def why_room_is_not_made(
     """
     if move.for_pod is None:
         return None
-    pod = waiting_pod(move, cluster, settings)
+    pod = waiting_pod(move.for_pod, move.source, cluster, settings)
     if isinstance(pod, Refusal):
         return pod
     underway = {other.pod_key: other.for_pod for other in cluster.moves_in_flight()}
     leaving = {**to_leave, **underway, move.pod_key: move.for_pod}
-    placement = _placement_without(leaving, pod, move.source, cluster, settings, now)
+    placement = _placement_without(
+        {*leaving, *_about_to_go(move.source, cluster, now)}, pod, move.source, cluster, settings
+    )
     if why := _why_not_fit(pod, move.source, placement, cluster):
         reason = f"the moves that are left would not let {pod.key} onto {move.source}: {why}"
         return Refusal(reason, code="room-incomplete", transient=True)
@@ -68,35 +79,54 @@ def why_room_is_not_made(
     def free_before(resource: str) -> float:
         return float(placement.free(resource)[row]) - sum(each.get(resource, 0) for each in pieces)
 
-    rivals = Rivals(_rival_pods(move, leaving, cluster), cluster, placement)
-    return rivals.why_room_would_be_taken(pod, row, free_before, pieces)
+    rivals = Rivals(pending_pods.unschedulable_pods(cluster), cluster, placement)
+    served = set(filter(None, leaving.values()))
+    return rivals.why_room_would_be_taken(pod, row, free_before, pieces, served)
 
 
-def has_room_without(
-    leaving: Collection[str],
-    pod: Pod,
-    node: str,
-    cluster: Cluster,
-    settings: Settings,
-    now: datetime,
-) -> bool:
-    """Whether the node has room for the pod once these and any terminating pods have gone."""
-    placement = _placement_without(leaving, pod, node, cluster, settings, now)
-    return _why_not_fit(pod, node, placement, cluster) is None
+def room_state(
+    key: str, node: str, cluster: Cluster, settings: Settings, now: datetime
+) -> RoomState:
+    """How the node's room stands for the Pending pod with this key."""
+    pod = waiting_pod(key, node, cluster, settings)
+    if isinstance(pod, Refusal):
+        return RoomState.UNWANTED
+    row, needs = cluster.table.rows.get(node), pending_pods.needs_with_volumes(pod, cluster)
+
+    def fits_without(leaving: Collection[str]) -> bool:
+        placement = _placement_without(leaving, pod, node, cluster, settings)
+        return row is not None and bool(placement.fit(needs).ok[row])
+
+    if fits_without(()):
+        return RoomState.FREE
+    return RoomState.COMING if fits_without(_about_to_go(node, cluster, now)) else RoomState.SHORT
+
+
+def why_no_placeholder(pod: Pod, cluster: Cluster) -> str | None:
+    """A placeholder counts against quotas, and must not take what the stand-ins need."""
+    if placeholders_of(pod, cluster):
+        return None
+    requests, limits = (
+        {name: 2 * amount for name, amount in amounts.items()}
+        for amounts in (cluster.needs(pod).requests, pod_limits(pod.spec))
+    )
+    if quotas.why_no_room(cluster.quotas.within(pod.namespace), pod.spec, requests, limits):
+        return "A ResourceQuota has too little left for a placeholder."
+    return None
+
+
+def _about_to_go(node: str, cluster: Cluster, now: datetime) -> set[str]:
+    return {pod.key for pod in cluster.pods_by_node[node] if pending_pods.is_about_to_go(pod, now)}
 
 
 def _placement_without(
-    leaving: Collection[str],
-    pod: Pod,
-    node: str,
-    cluster: Cluster,
-    settings: Settings,
-    now: datetime,
+    leaving: Collection[str], pod: Pod, node: str, cluster: Cluster, settings: Settings
 ) -> Placement:
-    """Also without `pod` itself, which counts on the node while it is nominated."""
+    """Also without `pod` itself and its placeholder, which count on a nominated node."""
     placement = Placement(cluster, settings.metrics.default_bandwidth)
+    its_own = {pod.key, *(each.key for each in placeholders_of(pod, cluster))}
     for other in cluster.pods_by_node[node]:
-        if other.key in leaving or other.key == pod.key or pending_pods.is_about_to_go(other, now):
+        if other.key in leaving or other.key in its_own:
             placement.suppose(cluster.needs(other), node, -1)
     return placement
 
@@ -109,23 +139,7 @@ def _why_not_fit(pod: Pod, node: str, placement: Placement, cluster: Cluster) ->
     return Fit(placement.node_objections(needs, None)).why_not(row)
 
 
-def _rival_pods(move: Move, leaving: Mapping[str, str | None], cluster: Cluster) -> list[Pod]:
-    """A pod that we have nominated for another node would still take room here that came first."""
-    others = filter(None, (cluster.pods.get(key) for key in set(leaving.values()) if key))
-    nominated = [
-        pod
-        for pod in others
-        if pending_pods.is_unschedulable(pod)
-        and pod.status.nominated_node_name not in ("", move.source)
-    ]
-    return [*pending_pods.unschedulable_pods(cluster), *nominated]
-
-
 def is_being_made(pod: Pod, cluster: Cluster, now: datetime) -> bool:
     """Whether room is on its way for a pod on its nominated node, so that it should keep that."""
     node = pod.status.nominated_node_name
-    if not node:
-        return False
-    if any((move.for_pod, move.source) == (pod.key, node) for move in cluster.moves_in_flight()):
-        return True
-    return any(pending_pods.is_about_to_go(other, now) for other in cluster.pods_by_node[node])
+    return bool(node and (placeholders_of(pod, cluster) or _about_to_go(node, cluster, now)))

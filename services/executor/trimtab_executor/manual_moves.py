@@ -1,7 +1,7 @@
 """Explicit orders: `trimtab move` and `trimtab cleanup`."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ from trimtab.base.errors import TrimtabError
 from trimtab.base.refusal import Refusal
 from trimtab.cluster.state import Cluster
 from trimtab.guards.pacing import STATE_CONFIG_MAP
+from trimtab.guards.placeholders import all_placeholders, held_for
 from trimtab.kube.api import Api, ApiError
 from trimtab.kube.rights import require_rights
 from trimtab.messages.move import MANUAL, Move
@@ -17,14 +18,13 @@ from trimtab.objects.kinds import CONFIG_MAPS, PODS
 from trimtab.objects.pods import Pod
 from trimtab.settings import Settings
 from trimtab.workloads.lookup import requested_move
-from trimtab_executor import events
+from trimtab_executor import events, placeholder
 from trimtab_executor.eviction.intents import has_steering_gate, intent_for, unexpired_intents
 from trimtab_executor.eviction.steering import steer_and_ungate
 from trimtab_executor.mover import Mover
 from trimtab_executor.outcomes import Outcome, already_moving, refused
 from trimtab_executor.recheck import recheck
 from trimtab_executor.rights import optional_rights, rights_to_finish, rights_to_move
-from trimtab_executor.room_keeper import release_room
 from trimtab_executor.surge.driver import SurgeDriver
 
 TargetChoice = Callable[[Pod], Awaitable[str | Refusal]]
@@ -52,7 +52,8 @@ async def move_pod(
         return MoveAndOutcome(None, Outcome("refused", reason, refusal.code))
     if begun:
         await require_rights(api, optional_rights([begun]))
-        return await _post_event(api, begun, await mover.resume(begun))
+        async with mover.room_keeper.tending():
+            return await _post_event(api, begun, await mover.resume(begun))
 
     pod = cluster.pods.get(key)
     if pod is None or pod.terminating:
@@ -96,11 +97,17 @@ async def finish_moves(api: Api, moves: list[Move], settings: Settings) -> list[
 
     async def finish(move: Move) -> MoveAndOutcome:
         outcome = await SurgeDriver(api, move, settings.moving).finish()
-        if outcome.result != "moved":
-            await release_room(api, move)
         return await _post_event(api, move, outcome)
 
     return await asyncio.gather(*map(finish, moves))
+
+
+async def delete_placeholders(api: Api, cluster: Cluster, live_moves: Collection[Move]) -> None:
+    """All but those of the moves that a live executor is making."""
+    still_wanted = {move.for_pod for move in live_moves}
+    for pod in all_placeholders(cluster):
+        if held_for(pod) not in still_wanted:
+            await placeholder.delete(api, pod.namespace, pod.name)
 
 
 async def _post_event(api: Api, move: Move, outcome: Outcome) -> MoveAndOutcome:

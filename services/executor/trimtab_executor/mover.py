@@ -41,7 +41,7 @@ class Mover:
         """At the `deadline`, a surge whose stand-in is not yet Ready is undone."""
         self._api, self._cluster, self._settings = api, cluster, settings
         self._deadline = deadline
-        self._room_keeper = RoomKeeper(api, cluster, settings)
+        self.room_keeper = RoomKeeper(api, cluster, settings)
         self._intents = IntentStore(api, settings.namespace or api.default_namespace, cluster)
 
     async def start(
@@ -61,7 +61,7 @@ class Mover:
                 return refused(refusal, BackoffScope.NONE)
             if isinstance(movable, Removable):
                 return await remove(self._api, self._cluster, movable, move, self._settings.moving)
-            return await self._room_keeper.during(move, partial(self._evict, movable, move))
+            return await self.room_keeper.during(move, partial(self._evict, movable, move))
         if refusal := await why_workload_is_forbidden(self._api, move):
             return refused(refusal)
         known_ids = {other.id for other in (*self._cluster.moves_in_flight(), *underway)}
@@ -98,11 +98,11 @@ class Mover:
             return CLEARED
         if move.method == "evict" and begun:
             finish = partial(resume_eviction, self._api, self._cluster, move, begun, timing)
-            outcome = await self._room_keeper.during(move, finish)
+            outcome = await self.room_keeper.during(move, finish)
             await self._intents.drop(move)
             return outcome
         driver = SurgeDriver(self._api, move, timing, self._deadline)
-        return await self._room_keeper.during(move, driver.finish)
+        return await self.room_keeper.during(move, driver.finish)
 
     async def _evict(self, movable: Movable, move: Move) -> Outcome:
         pod, annotations = movable.pod, movable.replacement_annotations

@@ -1,127 +1,148 @@
-"""Keeping the room that moves make for the Pending pod that they are for.
+"""Keeping the room that moves make for a Pending pod, and then handing it over.
 
-The scheduler keeps pods of equal or lower priority out of a nominated pod's room. But it clears
-the nomination whenever it tries that pod in vain, so the keeper nominates the pod again each time.
-That same clearing is what tidies up if Trimtab dies.
+A placeholder holds the room from the first move until the last old pod has gone.
 """
 
 import asyncio
 import logging
 import time
-from collections.abc import Awaitable, Callable
-from typing import NoReturn
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
+from typing import NamedTuple, NoReturn
 
 from trimtab.base import clock
 from trimtab.base.errors import TrimtabError
 from trimtab.cluster.state import Cluster
-from trimtab.guards.pending_pods import is_unschedulable, never_preempts
-from trimtab.guards.room import has_room_without, waiting_pod
-from trimtab.kube.api import Api, ApiError
+from trimtab.guards.placeholders import all_placeholders, held_for
+from trimtab.guards.room import RoomState, room_state, waiting_pod, why_no_placeholder
+from trimtab.kube.api import Api
 from trimtab.messages.move import Move
 from trimtab.objects.kinds import PODS
 from trimtab.objects.pods import Pod
 from trimtab.settings import Settings
+from trimtab_executor import placeholder
 from trimtab_executor.outcomes import Outcome
 from trimtab_executor.pod_writes import nominate
 
 log = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.05  # of the view, which costs no request
-_SECONDS_BETWEEN_WRITES = 0.25
-_SECONDS_TO_BE_SCHEDULED = 15  # kube-scheduler backs a pod off for 10 s at most
-_TRIES_TO_RELEASE = 3
+_SWEEP_SECONDS = 1
+_SECONDS_FOR_THE_NEXT_MOVE = 30
+# When the last old pod goes, the scheduler tries the Pending pod while the placeholder is still in
+# its way. That would clear a nomination, so it is let pass.
+_SECONDS_FOR_A_VAIN_TRY = 0.5
+
+
+class _Hold(NamedTuple):
+    """A placeholder, which may not exist."""
+
+    for_pod: str
+    node: str  # empty if its creator died before nominating it
+    name: str
+
+    @property
+    def namespace(self) -> str:
+        return self.for_pod.partition("/")[0]
 
 
 class RoomKeeper:
     def __init__(self, api: Api, cluster: Cluster, settings: Settings) -> None:
         """`cluster` must be kept up to date."""
         self._api, self._cluster, self._settings = api, cluster, settings
-        self._moves: dict[str, Move] = {}  # by id: those that it is keeping room for
+        self._in_use: dict[str, _Hold] = {}  # by the id of a move that is being made
+        self._own: set[_Hold] = set()
+        self._idle_since: dict[_Hold, float] = {}
+
+    @asynccontextmanager
+    async def tending(self) -> AsyncIterator[None]:
+        """Meanwhile, end the holds that no move will. Afterwards, leave none of our own."""
+        sweeping = asyncio.create_task(self._sweep())
+        try:
+            yield
+        finally:
+            sweeping.cancel()
+            await asyncio.gather(*map(self._end, list(self._own)))
 
     async def during(self, move: Move, moving: Callable[[], Awaitable[Outcome]]) -> Outcome:
-        """Make the move, and go on keeping the room until its old pod has given it up."""
+        """Make the move. The hold outlasts it only if the room is yet to be completed."""
         if move.for_pod is None:
             return await moving()
-        self._moves[move.id] = move
-        nominating = asyncio.create_task(self._keep_nominated(move))
+        hold = _Hold(move.for_pod, move.source, placeholder.name_of(move.for_pod, move.source))
+        self._in_use[move.id] = hold
         try:
+            await self._begin(hold)
             outcome = await moving()
             if outcome.result == "moved":
-                await self._wait_for_pod_to_get_in(move)
+                await self._wait_for_old_pod_to_go(move, hold)
+            if outcome.result != "moved" or self._state(hold) in RoomState.FINAL:
+                await self._end(hold)
+            return outcome
         finally:
-            nominating.cancel()
-            del self._moves[move.id]
-        await asyncio.wait([nominating])
-        if not self._pods_leaving_for(move):
-            await release_room(self._api, move)
-        return outcome
+            del self._in_use[move.id]
 
-    async def _keep_nominated(self, move: Move) -> NoReturn:
-        while True:
-            pod = self._waiting_pod(move)
-            if pod is None or pod.status.nominated_node_name or not self._may_nominate(pod, move):
-                await asyncio.sleep(_POLL_SECONDS)
-                continue
+    async def _begin(self, hold: _Hold) -> None:
+        """The move goes on without a placeholder, as there may well be no rival."""
+        pod = waiting_pod(hold.for_pod, hold.node, self._cluster, self._settings)
+        if not isinstance(pod, Pod):
+            return
+        self._own.add(hold)
+        if not (why := why_no_placeholder(pod, self._cluster)):
             try:
-                await nominate(self._api, pod, move.source)
+                await placeholder.create(self._api, pod, hold.node)
             except TrimtabError as error:
-                log.debug("Could not nominate %s for %s. %s", move.source, pod.key, error)
-            await asyncio.sleep(_SECONDS_BETWEEN_WRITES)
+                why = str(error)
+        if why:
+            log.warning("Cannot hold the room on %s for %s. %s", hold.node, pod.key, why)
 
-    def _may_nominate(self, pod: Pod, move: Move) -> bool:
-        """kube-scheduler never clears the nomination of a pod that does not preempt.
-
-        If Trimtab died, such a pod would hold part of a node for good. So it is nominated only
-        once the moves that have begun, which any executor will see through, make all its room.
-        """
-        return not never_preempts(pod) or self._has_room(pod, move, self._pods_leaving_for(move))
-
-    async def _wait_for_pod_to_get_in(self, move: Move) -> None:
-        def old_pod_is_there() -> bool:
+    async def _wait_for_old_pod_to_go(self, move: Move, hold: _Hold) -> None:
+        deadline = time.monotonic() + self._settings.moving.patience.total_seconds()
+        while time.monotonic() < deadline:
             old = self._cluster.pods.get(move.pod_key)
-            return bool(old and old.uid == move.pod_uid and self._waiting_pod(move))
+            if old is None or old.uid != move.pod_uid or old.finished:
+                return
+            pending = waiting_pod(hold.for_pod, hold.node, self._cluster, self._settings)
+            if not isinstance(pending, Pod):
+                return
+            await asyncio.sleep(_POLL_SECONDS)
 
-        def only_the_scheduler_is_awaited() -> bool:
-            pod = self._waiting_pod(move)
-            return pod is not None and self._has_room(pod, move, [])
-
-        await _wait_while(old_pod_is_there, self._settings.moving.patience.total_seconds())
-        await _wait_while(only_the_scheduler_is_awaited, _SECONDS_TO_BE_SCHEDULED)
-
-    def _waiting_pod(self, move: Move) -> Pod | None:
-        pod = waiting_pod(move, self._cluster, self._settings)
-        return pod if isinstance(pod, Pod) else None
-
-    def _has_room(self, pod: Pod, move: Move, leaving: list[str]) -> bool:
-        cluster, settings = self._cluster, self._settings
-        return has_room_without(leaving, pod, move.source, cluster, settings, clock.now())
-
-    def _pods_leaving_for(self, move: Move) -> list[str]:
-        """The keys of the pods that we are moving for the same pod, off the same node."""
-        purpose = move.for_pod, move.source
-        return [
-            each.pod_key for each in self._moves.values() if (each.for_pod, each.source) == purpose
-        ]
-
-
-async def release_room(api: Api, move: Move) -> None:
-    """Clear the nomination of the pod that the move was for, if it has not got in."""
-    if move.for_pod is None:
-        return
-    namespace, _, name = move.for_pod.partition("/")
-    for _try in range(_TRIES_TO_RELEASE):
+    async def _end(self, hold: _Hold) -> None:
+        """If the room is there, the pod's own nomination holds it as the placeholder goes."""
+        if self._state(hold) is RoomState.FREE:
+            await asyncio.sleep(_SECONDS_FOR_A_VAIN_TRY)
+            with suppress(TrimtabError):  # un-nominated, it still has its turn in the queue
+                pod = await self._api.get(PODS, hold.namespace, hold.for_pod.partition("/")[2])
+                if pod and not (pod.spec.node_name or pod.status.nominated_node_name):
+                    await nominate(self._api, pod, hold.node)
         try:
-            pod = await api.get(PODS, namespace, name)
-            if pod and is_unschedulable(pod) and pod.status.nominated_node_name == move.source:
-                await nominate(api, pod, "")
+            await placeholder.delete(self._api, hold.namespace, hold.name)
         except TrimtabError as error:
-            if isinstance(error, ApiError) and error.outdated:
+            log.warning("Could not delete the placeholder for %s. %s", hold.for_pod, error)
+        else:
+            self._own.discard(hold)
+
+    async def _sweep(self) -> NoReturn:
+        while True:
+            await asyncio.gather(*map(self._end, self._holds_to_end()))
+            await asyncio.sleep(_SWEEP_SECONDS)
+
+    def _holds_to_end(self) -> list[_Hold]:
+        """Another process may have left one, or the move that was to come next was refused."""
+        moving = {(move.for_pod, move.source) for move in self._cluster.moves_in_flight()}
+        moving |= {(hold.for_pod, hold.node) for hold in self._in_use.values()}
+        now, ended, idle_since = time.monotonic(), [], {}
+        for pod in all_placeholders(self._cluster):
+            if not self._settings.covers(pod.namespace):
                 continue
-            log.warning("Could not clear the nomination of %s. %s", move.for_pod, error)
-        return
+            hold = _Hold(held_for(pod), pod.status.nominated_node_name, pod.name)
+            if (state := self._state(hold)) in RoomState.FINAL:
+                ended.append(hold)
+            elif state is RoomState.SHORT and (hold.for_pod, hold.node) not in moving:
+                idle_since[hold] = self._idle_since.get(hold, now)
+                if now - idle_since[hold] > _SECONDS_FOR_THE_NEXT_MOVE:
+                    ended.append(hold)
+        self._idle_since = idle_since
+        return ended
 
-
-async def _wait_while(holds: Callable[[], bool], most_seconds: float) -> None:
-    deadline = time.monotonic() + most_seconds
-    while holds() and time.monotonic() < deadline:
-        await asyncio.sleep(_POLL_SECONDS)
+    def _state(self, hold: _Hold) -> RoomState:
+        return room_state(hold.for_pod, hold.node, self._cluster, self._settings, clock.now())

@@ -11,7 +11,7 @@ from trimtab.cluster.needs import Needs
 from trimtab.cluster.state import Cluster, owner_key
 from trimtab.fit.objections import Fit, Objection
 from trimtab.fit.placement import Placement
-from trimtab.guards.pending_pods import needs_with_volumes, never_preempts
+from trimtab.guards.pending_pods import needs_with_volumes
 from trimtab.objects.pods import Pod
 from trimtab_planner.node_loads import requests_by_channel
 from trimtab_planner.pool import Pool
@@ -37,7 +37,7 @@ class PendingPod:
             (needs.namespace, *sorted(needs.labels.items())) if labels_matter else None,
             tuple(needs.requests.items()),
             (needs.nodes, needs.rules, needs.volume_affinity),
-            (self.pod.spec.priority, never_preempts(self.pod)),
+            self.pod.spec.priority,
             self.usage.tobytes(),
         )
 

@@ -8,6 +8,7 @@ from functools import cached_property
 from trimtab.base.refusal import Refusal
 from trimtab.base.words import first_few, pluralize
 from trimtab.guards.pending_pods import unschedulable_pods, why_no_room_is_made
+from trimtab.guards.placeholders import placeholders_of
 from trimtab.guards.rivals import Rivals
 from trimtab.objects.pods import Pod
 from trimtab_planner.draft import Step
@@ -24,6 +25,7 @@ from trimtab_planner.strategies.make_room.together import Together
 _MOST_MOVES_EVER = 2 * MOST_MOVES  # for a pod that still does not get in
 _MOST_PODS_TOGETHER = 6
 _EFFORT_TOGETHER = 0.25  # of the pool's
+_IF_LEFT = "if no Trimtab is moving pods, run `trimtab cleanup`"
 
 
 @dataclass
@@ -86,19 +88,26 @@ class MakeRoom(Strategy):
         """The target rules count the requests of a pod whose room earlier cycles are making."""
         pool = self.inputs.pool
         for pod in self._unschedulable:
-            node = self.draft.rules.reserved.get(pod.key)
+            node = self._node_kept_for(pod)
             is_counted = pod.key in self._round.served or pod.key in self._refusals
             if node is not None and node in pool.index_of and not is_counted:
                 pool.expect(PendingPod.of(pod, self.inputs.cluster, pool).usage, node, 1)
                 reason = f"room is being made for it on {node}"
-                self._refusals[pod.key] = Refusal(reason, code="room-is-being-made")
+                self._refusals[pod.key] = Refusal(reason, code="room-is-being-made", cure=_IF_LEFT)
+
+    def _node_kept_for(self, pod: Pod) -> str | None:
+        """A placeholder outlasts the moves, until their old pods have gone."""
+        if node := self.draft.rules.reserved.get(pod.key):
+            return node
+        held = placeholders_of(pod, self.inputs.cluster)
+        return next(filter(None, (each.status.nominated_node_name for each in held)), None)
 
     def _queue(self) -> list[PendingPod]:
         """The pods that this pool might make room for. The others get their refusals."""
         inputs, queue = self.inputs, []
         for pod in self._unschedulable:
             is_asked_for = inputs.candidates.selection.has_namespace(pod.namespace)
-            if pod.key in self.draft.rules.reserved or not is_asked_for:
+            if self._node_kept_for(pod) or not is_asked_for:
                 continue
             pending = PendingPod.of(pod, inputs.cluster, inputs.pool)
             if refusal := why_no_room_is_made(pod, inputs.cluster, inputs.settings):
@@ -172,7 +181,11 @@ class MakeRoom(Strategy):
         for key, refusal in self._refusals.items():
             self.plan.skip(key, "", refusal)
         reserved = self.draft.rules.reserved
-        left = {key: refusal for key, refusal in self._refusals.items() if key not in reserved}
+        left = {
+            key: refusal
+            for key, refusal in self._refusals.items()
+            if key not in reserved and refusal.code != "room-is-being-made"
+        }
         if left:
             codes = Counter(refusal.code for refusal in left.values())
             causes = ", ".join(f"{code}: {pods}" for code, pods in codes.most_common())

@@ -150,12 +150,12 @@ def test_one_pod_takes_another_way_so_that_a_second_gets_in():
     assert moved(plan_of(world)) == [("onn1", "shop/first"), ("onn0", "shop/second")]
 
 
-def test_room_that_a_rival_would_take_piece_by_piece_is_not_made():
+def test_room_that_a_rival_of_higher_priority_would_take_is_not_made():
     world = in_pieces(2, 2)
     pending(world, "big", 6)
-    rival = pending(world, "rival", 4, namespace="kube-system")
+    rival = pending(world, "rival", 4, namespace="kube-system", priority=1)
     assert codes(plan_of(world)) == {"big": "room-would-be-taken", "rival": "namespace-excluded"}
-    rival["spec"]["priority"] = -1  # `big` would preempt it
+    rival["spec"]["priority"] = 0  # the placeholder keeps it out
     assert len(plan_of(world)["moves"]) == 2
 
 
