@@ -4,12 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
 from trimtab.base.arrays import Floats
 from trimtab.cluster.needs import Needs
+from trimtab.cluster.resources import ResourceList
 from trimtab.cluster.state import Cluster
 from trimtab.fit.placement import Placement
 from trimtab.guards.pending_pods import is_about_to_go
@@ -41,15 +42,21 @@ class FreeRoom:
     def most_freed(self, resource: str) -> Floats:
         """Moves x node: the most that one move off a node could free, then two, and so on."""
         if resource not in self._most_freed:
-            cluster = self._cluster
-            largest = np.zeros((len(cluster.table), MOST_MOVES))
-            for name, row in cluster.table.rows.items():
-                pods = cluster.pods_by_node.groups.get(name, {}).values()
-                amounts = [cluster.needs(pod).requests.get(resource, 0) for pod in pods]
+            largest = np.zeros((len(self._cluster.table), MOST_MOVES))
+            for row, requests in enumerate(self._requests_by_row):
+                amounts = [each.get(resource, 0) for each in requests]
                 top = sorted(amounts, reverse=True)[:MOST_MOVES]
                 largest[row, : len(top)] = top
             self._most_freed[resource] = np.ascontiguousarray(largest.cumsum(axis=1).T)
         return self._most_freed[resource]
+
+    @cached_property
+    def _requests_by_row(self) -> list[list[ResourceList]]:
+        cluster = self._cluster
+        return [
+            [cluster.needs(pod).requests for pod in cluster.pods_by_node[node.name]]
+            for node in cluster.table.nodes
+        ]
 
     @contextmanager
     def without_terminating_pods(self, row: int) -> Iterator[None]:

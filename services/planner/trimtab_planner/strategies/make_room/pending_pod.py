@@ -1,8 +1,8 @@
 """A Pending pod, as the search sees it."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -19,15 +19,18 @@ from trimtab_planner.pool import Pool
 _MOST_SIBLINGS_READ = 20
 
 
-@dataclass(frozen=True, eq=False)
 class PendingPod:
-    pod: Pod
-    needs: Needs
-    usage: Floats  # what it is expected to use, by channel
+    def __init__(self, pod: Pod, cluster: Cluster, pool: Pool) -> None:
+        self.pod, self._cluster, self._pool = pod, cluster, pool
 
-    @classmethod
-    def of(cls, pod: Pod, cluster: Cluster, pool: Pool) -> Self:
-        return cls(pod, needs_with_volumes(pod, cluster), _expected_usage(pod, cluster, pool))
+    @cached_property
+    def needs(self) -> Needs:
+        return needs_with_volumes(self.pod, self._cluster)
+
+    @cached_property
+    def usage(self) -> Floats:
+        """What it is expected to use, by channel."""
+        return _expected_usage(self.pod, self._cluster, self._pool)
 
     def signature(self, placement: Placement) -> Hashable:
         """Where two pods' are equal, what fails for one fails for the other."""

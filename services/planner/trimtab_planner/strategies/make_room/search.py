@@ -25,7 +25,7 @@ from trimtab_planner.target_order import best_target
 
 _NODES_COMPARED = 8  # the cheapest set is chosen from this many nodes at a time
 _MOST_TARGETS_TRIED = 4  # for each pod of a set
-_EFFORT_FOR_EACH_SIZE = 0.08  # of the pool's, so that no one pod can use it all
+_EFFORT_FOR_EACH_SIZE = 5_000  # so that no one pod can use up a large pool's
 
 SEARCH_LIMIT = Refusal(
     "the search for room reached its limit in this plan", code="room-search-limit"
@@ -67,6 +67,7 @@ class RoomSearch:
 
         So to keep a way, stop asking. A pod that needs no move has only the one way.
         """
+        self._effort.count_fit(0.25)
         nodes, clashing = self._possible_nodes(pending)
         if (row := self._node_with_room(pending, nodes, clashing)) is not None:
             way = Way(pending, self._table.nodes[row].name, ())
@@ -97,6 +98,10 @@ class RoomSearch:
             if why_none is _NO_FEW_MOVES and (fewest <= size).any() and not may_go_on():
                 why_none = SEARCH_LIMIT
         self.why_none = why_none
+
+    @property
+    def is_spent(self) -> bool:
+        return self._effort.is_spent
 
     def hold(self, way: Way) -> None:
         """Put a way in the draft, which must be as it was when the way was found."""
@@ -166,8 +171,6 @@ class RoomSearch:
                     too_few = lacking > np.minimum(freed[rows], moves * largest_movable[resource])
                     fewest[too_few & (fewest == moves)] = moves + 1
         possible = np.flatnonzero(fewest <= MOST_MOVES)
-        if self._effort.is_spent:  # no node will be tried, so their order does not matter
-            return indexes[possible], fewest[possible]
         order = possible[np.argsort(lacking_in_all[possible], kind="stable")]
         return indexes[order], fewest[order]
 
