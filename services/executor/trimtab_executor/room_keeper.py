@@ -28,6 +28,7 @@ log = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.05  # of the view, which costs no request
 _SWEEP_SECONDS = 1
+_SECONDS_TO_LET_GO = 5  # at exit, which an API server that is down must not hold up
 _SECONDS_FOR_THE_NEXT_MOVE = 30
 # When the last old pod goes, the scheduler tries the Pending pod while the placeholder is still in
 # its way. That would clear a nomination, so it is let pass.
@@ -62,7 +63,9 @@ class RoomKeeper:
             yield
         finally:
             sweeping.cancel()
-            await asyncio.gather(*map(self._end, list(self._own)))
+            with suppress(TimeoutError):
+                ending = asyncio.gather(*map(self._end, list(self._own)))
+                await asyncio.wait_for(ending, _SECONDS_TO_LET_GO)
 
     async def during(self, move: Move, moving: Callable[[], Awaitable[Outcome]]) -> Outcome:
         """Make the move. The hold outlasts it only if the room is yet to be completed."""

@@ -12,6 +12,7 @@ from tests.services.planner.strategies.make_room.worlds import (
     moved,
     pending,
     pinned,
+    placeholder_for,
     plan_of,
 )
 from tests.support.world import (
@@ -38,6 +39,7 @@ from trimtab_planner.cycle import PoolMemory, decide
 from trimtab_planner.ledger import Ledger
 from trimtab_planner.planning_round import PlanningRound
 from trimtab_planner.pool import Pool
+from trimtab_planner.strategies.make_room import effort
 
 
 def test_the_fewest_moves_are_made_and_then_no_more():
@@ -308,3 +310,31 @@ def test_a_set_of_moves_is_not_cut_short_by_pacing():
     pool = Pool(one_off.inputs.usage, one_off.scores, cluster, settings)
     plan = PlanningRound(cluster, settings, Pacing(), NOW).plan(pool, Ledger(), most_moves=1)
     assert (len(one_off.moves), plan.moves, plan.skipped[0].code) == (2, [], "room-over-budget")
+
+
+def test_no_more_room_is_made_for_a_pod_that_has_a_placeholder():
+    world = in_pieces(2, free=(3, 3))
+    movable(world, "other", "n1", 1)
+    placeholder_for(world, pending(world, "big", 4), "n2")
+    plan = plan_of(world)
+    assert (plan["moves"], codes(plan)) == ([], {"big": "room-is-being-made"})
+
+
+def test_a_pod_that_several_pools_refuse_is_listed_once():
+    world = World()
+    for pool in "abc":
+        world.node(pool, zone=pool)
+        pinned(world, pool, 8)
+    pending(world, "big", 4)
+    plan = plan_of(world, pool_label=ZONE)
+    assert [skip["code"] for skip in plan["skipped"]] == ["no-few-moves"]
+
+
+def test_the_search_stops_at_its_limit_and_serves_the_head_of_the_queue(monkeypatch):
+    world = in_pieces(2, 2)
+    pending(world, "first", 4, minutes=20)
+    pending(world, "second", 4)
+    monkeypatch.setattr(effort, "_FOR_A_ROUND", 100)
+    monkeypatch.setattr(effort, "_LEAST_FOR_A_POOL", 100)
+    plan = plan_of(world)
+    assert (moved(plan)[0][1], codes(plan)) == ("shop/first", {"second": "room-search-limit"})

@@ -1,6 +1,7 @@
 """Clusters whose free room is in pieces. Nodes have 10 cores, and pods use little of theirs."""
 
 from tests.support.world import World, ago, asking, key_of, merge, owned_by
+from trimtab.guards.placeholders import PLACEHOLDER
 
 ON = {"strategies": ["make-room"]}
 
@@ -56,3 +57,17 @@ def moved(plan):
 
 def codes(plan):
     return {skip["pod"].split("/")[1]: skip["code"] for skip in plan["skipped"] if not skip["node"]}
+
+
+def placeholder_for(world, pod, node):
+    meta = pod["metadata"]
+    world.silent.add(f"{meta['namespace']}/placeholder")
+    return world.add(
+        *("v1", "Pod", "placeholder", meta["namespace"]),
+        metadata={
+            "labels": {PLACEHOLDER: meta["uid"]},
+            "ownerReferences": [{"apiVersion": "v1", "kind": "Pod", "name": meta["name"]}],
+        },
+        spec=pod["spec"] | {"schedulingGates": [{"name": PLACEHOLDER}]},
+        status={"phase": "Pending", "nominatedNodeName": node},
+    )
