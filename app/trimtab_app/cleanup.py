@@ -58,6 +58,7 @@ async def clean_up(
                 left_to[move] = identity
         abandoned = [move for move in dict.fromkeys(moves) if move not in left_to]
         ended = await manual_moves.finish_moves(api, abandoned, settings)
+        await manual_moves.delete_placeholders(api, cluster, left_to)
     outcomes = [(move, outcome) for move, outcome in ended if move]
     records = [audit_record(move, outcome, clock.now()) for move, outcome in outcomes]
     await try_to_publish(records, settings)

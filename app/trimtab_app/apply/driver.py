@@ -49,7 +49,7 @@ class ApplyDriver:
 
     async def run(self) -> None:
         decisions, last_answered_at = self._decisions, clock.now()
-        async with asyncio.TaskGroup() as self._tasks:
+        async with self._mover.room_keeper.tending(), asyncio.TaskGroup() as self._tasks:
             while decisions.unstarted or decisions.running:  # a running move may be requeued
                 try:
                     if decisions.unstarted:

@@ -62,7 +62,7 @@ class Executor:
         self._problems = DeduplicatingLog(log)
 
     async def run(self) -> None:
-        async with asyncio.TaskGroup() as self._tasks:
+        async with self._mover.room_keeper.tending(), asyncio.TaskGroup() as self._tasks:
             self._tasks.create_task(self._queue.take_commands())
             self._tasks.create_task(self._finder.follow(self._settings))
             self._tasks.create_task(self._record_seen_stand_ins())
