@@ -75,7 +75,12 @@ def _read_machine(file: Path, first_day: datetime) -> tuple[Floats, Floats] | No
 
 
 def recording_of(
-    trace: Trace, nodes: int, seed: int, first_step: int = 0, steps: int = STEPS_A_WEEK
+    trace: Trace,
+    nodes: int,
+    seed: int,
+    first_step: int = 0,
+    steps: int = STEPS_A_WEEK,
+    requested: float = _REQUESTED_SHARE,
 ) -> Recording:
     """Each workload as one pod, on nodes of two sizes, scaled to a set share of the cluster."""
     rng = np.random.default_rng(seed)
@@ -91,10 +96,11 @@ def recording_of(
 
     largest_request = np.percentile(trace.provisioned, _LARGEST_REQUEST_PERCENTILE, axis=0)
     requests = np.minimum(trace.provisioned, largest_request).astype(float)
-    requests *= _REQUESTED_SHARE * allocatable.sum(axis=0) / requests.sum(axis=0)
+    requests *= requested * allocatable.sum(axis=0) / requests.sum(axis=0)
     requests = np.ceil(requests / _REQUEST_UNITS) * _REQUEST_UNITS
 
-    node_of = place(requests, allocatable, rng).tolist()
+    is_tight = requested > _REQUESTED_SHARE  # in a random order, the last large pod would not fit
+    node_of = place(requests, allocatable, rng, largest_first=is_tight).tolist()
     pinned = (rng.random(len(node_of)) < _PINNED_FRACTION).tolist()
     deployments = [
         SampleDeployment(f"app-{pod:04}", node_of[pod], requests[pod], pinned[pod])

@@ -51,11 +51,17 @@ class _Profile(NamedTuple):
     busy: Sequence[float]
 
 
-def place(requests: Floats, allocatable: Floats, rng: np.random.Generator) -> Counts:
+def place(
+    requests: Floats, allocatable: Floats, rng: np.random.Generator, *, largest_first: bool = False
+) -> Counts:
     """Each pod's node: in random order, the one that it leaves least and most evenly requested."""
     requested, pod_counts = np.zeros_like(allocatable), np.zeros(len(allocatable))
     nodes = np.zeros(len(requests), np.int64)
-    for pod in rng.permutation(len(requests)):
+    order = rng.permutation(len(requests))
+    if largest_first:
+        sizes = (requests / allocatable.sum(axis=0)).max(axis=1)
+        order = order[np.argsort(-sizes[order], kind="stable")]
+    for pod in order:
         shares = (requested + requests[pod]) / allocatable
         tie_breaker = rng.random(len(allocatable)) * 1e-6
         cost = shares.mean(axis=1) + shares.std(axis=1) + tie_breaker

@@ -44,7 +44,8 @@ class PlanChecker:
             assert skew <= max(allowed, skews[key][0])
         after = self.fullest()
         eased = max(after[source], after[target]) < max(fullest[source], fullest[target])
-        assert after[target] <= 0.801 or eased or target == source
+        is_a_swap = "makes way" in move["reason"] and after[target] <= fullest[target] + 0.0051
+        assert after[target] <= 0.801 or eased or is_a_swap or target == source
 
     def taints(self, node):
         return self.nodes[node]["spec"].get("taints", [])

@@ -12,6 +12,7 @@ from trimtab.guards.evacuation import NODE_STAYS, Evacuation
 from trimtab.guards.movable import Guards, Movable
 from trimtab.guards.pacing import Pacing
 from trimtab.guards.removable import Removable
+from trimtab.load.hot import is_no_worse
 from trimtab.messages.move import Move
 from trimtab.objects.pods import Pod
 from trimtab.settings import Settings
@@ -123,6 +124,10 @@ def _why_too_loaded(
         reason = f"it would take {saved.target}'s {fullest}"
         reason += f", and the ceiling is {settings.scoring.ceiling:.0%}"
         too_high = pushed_too_high(loads, usage, rows[saved.source], settings.scoring)
+        # As in a swap, where an idle pod takes its turn on the hot node first.
+        too_high &= ~is_no_worse(
+            loads.shares_with(0 * usage), loads.shares_with(usage), settings.scoring
+        )
     else:
         reason = f"{saved.target} has no metrics, so its load cannot be checked"
         return Refusal(reason, code="target-unmeasured")

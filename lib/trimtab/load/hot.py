@@ -18,6 +18,8 @@ from trimtab.criteria.table import CRITERIA
 from trimtab.settings.scoring import Scoring
 
 ROUNDING = 1e-9  # a figure exactly at a limit is not above it
+# A pod that adds less than this share may be swapped onto a node that is above the ceiling.
+NEXT_TO_NOTHING = 0.005
 
 
 class HotCause(Enum):
@@ -80,6 +82,12 @@ def is_under_floor(fullest: float, scoring: Scoring) -> bool:
 def reaches_floor(fullest: Floats, scoring: Scoring) -> Mask:
     """Requests often put a node exactly at the floor, and planning's sums round either way."""
     return fullest >= scoring.floor - ROUNDING
+
+
+def is_no_worse(before: Floats, after: Floats, scoring: Scoring) -> Mask:
+    """For shares by channel: each ends under the ceiling, or rises by next to nothing."""
+    no_worse: Mask = ~over_ceiling(after, scoring) | (after - before <= NEXT_TO_NOTHING)
+    return no_worse.all(axis=-1)
 
 
 def over_ceiling(shares: Floats, scoring: Scoring) -> Mask:

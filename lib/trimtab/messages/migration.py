@@ -8,7 +8,7 @@ from trimtab.messages.envelope import POOL_DESCRIPTION, Message, Moment
 from trimtab.messages.move import Method
 
 # Bounded, since a move's command is stored, and quoted in audit records.
-LONGEST_TEXT = 2000
+LONGEST_TEXT, MOST_AWAITED = 2000, 16
 ShortText = Annotated[str, Field(max_length=LONGEST_TEXT)]
 
 
@@ -28,6 +28,11 @@ class MoveCommand(Message):
     method: Method
     reason: ShortText
     strategy: ShortText = "balance"
+    after: tuple[ShortText, ...] = Field(
+        default=(),
+        max_length=MOST_AWAITED,
+        description="The pods that must leave the target first, as namespace/name.",
+    )
     for_pod: ShortText | None = Field(
         default=None, description="The Pending pod that it makes room for, as namespace/name."
     )

@@ -41,6 +41,7 @@ class Ingredients(Section):
     forecast: bool = True  # sources that are not yet hot
     daily: bool = True  # the scenarios that go by the time of day
     costs: bool = True  # of start-up, priority, QoS, constraints and images
+    chains: bool = True  # swaps, and moves that make way for another
     fragmentation: bool = False  # a cost for taking the last room for the largest pod
     feedback: bool = False  # backing off a workload whose moves do not help
 

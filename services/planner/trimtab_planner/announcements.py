@@ -1,5 +1,6 @@
 """The commands and audit records that announce the planner's decisions."""
 
+from collections import defaultdict
 from datetime import datetime
 from itertools import islice
 
@@ -7,7 +8,7 @@ from trimtab.base.words import first_few, pluralize
 from trimtab.cluster.state import Cluster
 from trimtab.messages.audit import AuditRecord
 from trimtab.messages.envelope import Message
-from trimtab.messages.migration import LONGEST_TEXT, MoveCommand
+from trimtab.messages.migration import LONGEST_TEXT, MOST_AWAITED, MoveCommand
 from trimtab.messages.move import EVACUATE
 from trimtab.settings import Settings
 from trimtab_planner.cycle import Decision
@@ -24,7 +25,9 @@ def move_messages(decision: Decision, settings: Settings, now: datetime) -> list
     if not decision.moves:
         return []
     pool_name, cycle = decision.plan.scores[0].pool, decision.plan.scores[0].cycle
-    commands = [_command(planned, pool_name, cycle, settings, now) for planned in decision.moves]
+    commands = _in_order(
+        [_command(planned, pool_name, cycle, settings, now) for planned in decision.moves]
+    )
     sources = first_few(sorted({command.source or "no node" for command in commands}))
     summary = f"{pluralize(len(commands), 'move')} off {sources}"
     if not settings.apply:
@@ -58,6 +61,18 @@ def evacuation_messages(
         for skip in news.skipped
     )
     return [*_audited(commands, settings), *refusals]
+
+
+def _in_order(commands: list[MoveCommand]) -> list[MoveCommand]:
+    """Each move was planned on the room and the load that those before it would leave."""
+    leaving = defaultdict[str, list[str]](list)  # by node
+    ordered = []
+    for command in commands:
+        after = tuple(leaving[command.target][-MOST_AWAITED:])
+        ordered.append(command.model_copy(update={"after": after}))
+        if command.target not in ("", command.source):
+            leaving[command.source].append(command.pod)
+    return ordered
 
 
 def _command(

@@ -16,7 +16,7 @@ from trimtab.fit.preferences import worsened_preferences
 from trimtab.guards.like_for_like import topology_distance
 from trimtab.guards.replica_spread import DOUBLING_UP
 from trimtab.guards.targets import TargetRules
-from trimtab.load.hot import over_ceiling
+from trimtab.load.hot import is_no_worse, over_ceiling
 from trimtab.objects.pods import Pod
 from trimtab_planner.arrays import Float32s
 from trimtab_planner.candidates import Candidate
@@ -99,17 +99,32 @@ class Draft:
 
     def targets_ignoring_load(self, candidate: Candidate, *, may_double_up: bool = False) -> Mask:
         """The eligible targets that the guards and earlier strategies' vetoes allow this pod."""
+        fitting = self._fitting(candidate) & self.eligible_targets
+        return fitting if may_double_up else fitting & ~self.doubling_up(candidate)
+
+    def may_swap_into(self, candidate: Candidate, node: int) -> bool:
+        """Whether the pod may go to a source of this plan, which is no target otherwise."""
+        shares, pool = self.projected.shares[node], self.pool
+        with_pod = shares + candidate.usage / self.projected.capacity[node]
+        return bool(
+            pool.node_shares.takes_pods[node]
+            and not pool.losing_load[node]
+            and is_no_worse(shares, with_pod, self.projected.scoring)
+            and self._fitting(candidate)[node]
+            and not self.doubling_up(candidate)[node]
+        )
+
+    def _fitting(self, candidate: Candidate) -> Mask:
         if candidate.pod.key in self.moved_pods:
             return np.zeros(len(self.node_names), bool)
         if candidate not in self._fitting_targets:
             if len(self._fitting_targets) >= _MOST_CACHED_CANDIDATES:
                 self._fitting_targets.clear()
-            fitting = self.rules.fit(candidate.movable).ok[self.table_rows] & self.eligible_targets
+            fitting = self.rules.fit(candidate.movable).ok[self.table_rows]
             for _, vetoed in self.vetoes_of(candidate):
                 fitting &= ~vetoed
             self._fitting_targets[candidate] = fitting
-        fitting = self._fitting_targets[candidate]
-        return fitting.copy() if may_double_up else fitting & ~self.doubling_up(candidate)
+        return self._fitting_targets[candidate]
 
     def legal_targets(self, candidate: Candidate, *, may_double_up: bool = False) -> Mask:
         """The nodes that `add` accepts: those of `targets_ignoring_load` that have headroom."""
@@ -167,16 +182,26 @@ class Draft:
             self.table_rows
         ]
 
-    def add(self, candidate: Candidate, target: int, *, may_double_up: bool = False) -> None:
+    def add(
+        self,
+        candidate: Candidate,
+        target: int,
+        *,
+        may_double_up: bool = False,
+        swapping: bool = False,
+    ) -> None:
         """Raises ValueError for a step that is not legal, which is a bug in the strategy."""
         source, projected = candidate.source, self.projected
         doubles_up = bool(self.doubling_up(candidate)[target])
-        if (
-            self.full
-            or (doubles_up and not may_double_up)
-            or not self.targets_ignoring_load(candidate, may_double_up=True)[target]
-            or not self.has_headroom(candidate, slice(target, target + 1))[0]
-        ):
+        if swapping:
+            is_legal = self.may_swap_into(candidate, target)
+        else:
+            is_legal = (
+                (may_double_up or not doubles_up)
+                and self.targets_ignoring_load(candidate, may_double_up=True)[target]
+                and self.has_headroom(candidate, slice(target, target + 1))[0]
+            )
+        if self.full or not is_legal:
             raise ValueError(f"{candidate.pod.key} may not move to {self.node_names[target]}")
         worsened = [name for name, worse in self.worsened_preferences(candidate) if worse[target]]
         source_shares = None if source is None else projected.by_scenario.shares[source].copy()

@@ -31,8 +31,9 @@ def test_no_plan_breaks_a_guard_at_any_step(settings):
         assert not forbidden & set(moved), seed
         for move in plan["moves"]:
             print("seed", seed, move)
-            assert move["from"] in hot
-            assert move["to"] not in hot
+            if not move["reason"].startswith(("makes way for", "takes the place of")):
+                assert move["from"] in hot
+                assert move["to"] not in hot
             checker.check(move)
         checked += len(moved)
     assert checked > len(SEEDS)

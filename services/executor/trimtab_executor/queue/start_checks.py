@@ -6,7 +6,8 @@ from collections.abc import Collection
 from trimtab.base import clock
 from trimtab.base.errors import TrimtabError
 from trimtab.base.refusal import Refusal
-from trimtab.cluster.state import Cluster
+from trimtab.base.words import first_few
+from trimtab.cluster.state import Cluster, occupied_node
 from trimtab.guards.emptying import why_node_stays
 from trimtab.guards.evacuation import Evacuation
 from trimtab.guards.movable import Guards, Movable
@@ -71,7 +72,12 @@ class StartChecks:
             return None
         if not pacing.has_slot(move, in_flight, settings):
             return None
-        verdict = self._recheck(pod, move, pacing, in_flight)
+        in_the_way = self._still_on_target(command)
+        moving = {each.pod for each in queued} | {each.pod_key for each in in_flight}
+        staying = [each.key for each in in_the_way if each.live and each.key not in moving]
+        if in_the_way and not staying:
+            return None
+        verdict = _way_not_made(staying, move) or self._recheck(pod, move, pacing, in_flight)
         if not isinstance(verdict, Refusal):
             verdict = why_node_stays(move, queued, in_flight, self._cluster) or verdict
         if command.for_pod and not isinstance(verdict, Refusal):
@@ -101,6 +107,11 @@ class StartChecks:
         if other := executors.other_in_charge_of(namespace):
             raise TrimtabError(f"Another executor, {other}, may be in charge.")
 
+    def _still_on_target(self, command: MoveCommand) -> list[Pod]:
+        """Of the pods that were to leave it first. An old pod keeps its room until it has gone."""
+        pods = filter(None, map(self._cluster.pods.get, command.after))
+        return [pod for pod in pods if occupied_node(pod) == command.target]
+
     def _recheck(
         self, pod: Pod, move: Move, pacing: Pacing, in_flight: list[Move]
     ) -> Movable | Removable | Refusal:
@@ -127,3 +138,11 @@ class StartChecks:
         if len(pools) > 1 and not move.evacuates:
             return Refusal(f"{move.target} is in another pool", code="another-pool")
         return None
+
+
+def _way_not_made(staying: list[str], move: Move) -> Refusal | None:
+    """It is transient, as the watch may lag behind the end of a move."""
+    if not staying:
+        return None
+    reason = f"{first_few(staying)} was to leave {move.target} first, and has not"
+    return Refusal(reason, code="way-not-made", transient=True)

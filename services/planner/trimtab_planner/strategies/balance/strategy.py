@@ -10,6 +10,7 @@ from trimtab.base.arrays import Mask
 from trimtab_planner.draft import Step
 from trimtab_planner.pool_plan import PlannedMove
 from trimtab_planner.strategies.balance import explain, ktahp, node_autoscaler, search
+from trimtab_planner.strategies.balance.chains import Chains
 from trimtab_planner.strategies.balance.costs import Costs
 from trimtab_planner.strategies.balance.measured_pods import MeasuredPods
 from trimtab_planner.strategies.balance.move_reason import move_reason
@@ -26,6 +27,7 @@ class Balance(Strategy):
     relieves_load = True
 
     def add_moves(self) -> None:
+        self._roles: dict[str, str] = {}  # by key of a pod that moves for another's sake
         inputs, pool, plan = self.inputs, self.inputs.pool, self.plan
         hot = pool.scored_sources  # now, or within `scoring.hold`
         if pool.departures.any():  # an earlier strategy may have done enough
@@ -50,7 +52,13 @@ class Balance(Strategy):
 
         earlier_notes = len(plan.notes)
         explain.note_left_alone(plan, inputs, hot & ~sources, autoscalers)
-        last_pass = self._run_passes(self._first_pass(sources, autoscaled))
+        first_pass = self._first_pass(sources, autoscaled)
+        last_pass = self._run_passes(first_pass)
+        planning = inputs.settings.planning
+        if planning.policy == "trimtab" and planning.ingredients.chains:
+            chains = Chains(first_pass, self._costs, inputs.cluster)
+            chains.add_moves()
+            self._roles = chains.roles
         explain.note_what_stays(plan, inputs, hot & sources, last_pass)
         if not self.draft.steps and len(plan.notes) == earlier_notes:
             plan.notes.append(
@@ -58,7 +66,7 @@ class Balance(Strategy):
             )
 
     def reason(self, step: Step) -> str:
-        return move_reason(step, self._objective)
+        return self._roles.get(step.candidate.pod.key) or move_reason(step, self._objective)
 
     def planned_moves(self) -> list[PlannedMove]:
         """Each gets the gain in balance that a review should check."""
@@ -66,7 +74,8 @@ class Balance(Strategy):
         gains = self._objective.step_gains(steps).tolist() if steps else []
         return [
             planned._replace(
-                forecast_gain=gain, reason=planned.reason + _DOUBLES_UP * step.doubles_up
+                forecast_gain=None if planned.move.pod_key in self._roles else gain,
+                reason=planned.reason + _DOUBLES_UP * step.doubles_up,
             )
             for planned, step, gain in zip(super().planned_moves(), steps, gains, strict=True)
         ]
@@ -74,6 +83,10 @@ class Balance(Strategy):
     @cached_property
     def _objective(self) -> Objective:
         return Objective.of(self.inputs.pool, self.inputs.settings)
+
+    @cached_property
+    def _costs(self) -> Costs:
+        return Costs(self.draft, self.inputs.cluster, self.inputs.settings.planning.ingredients)
 
     def _sources_that_may_pass_ceiling(self) -> Mask:
         pool = self.inputs.pool
@@ -127,7 +140,7 @@ class Balance(Strategy):
         cluster, planning = self.inputs.cluster, self.inputs.settings.planning
         if planning.policy == "ktahp":
             return partial(ktahp.add_moves, cluster=cluster)
-        return partial(search.add_moves, costs=Costs(self.draft, cluster, planning.ingredients))
+        return partial(search.add_moves, costs=self._costs)
 
     def _no_nodes(self) -> Mask:
         return np.zeros(len(self.draft.node_names), bool)

@@ -18,6 +18,8 @@ _GAP_KEPT_IF_NOT_HOT = 0.6  # larger, so that a source just unloaded does not lo
 # OVER_CEILING: every share must end this far under the ceiling.
 _MARGIN_UNDER_CEILING = 0.05
 
+_CEILING_TO_OVERLOAD, _CHANCE_WORTH_A_CHAIN = 0.1, 0.02
+
 
 def may_soon_pass_ceiling(projected: ProjectedLoad) -> Mask:
     """The nodes that are under the ceiling now, but above it in enough of the scenarios.
@@ -26,6 +28,13 @@ def may_soon_pass_ceiling(projected: ProjectedLoad) -> Mask:
     """
     chance = projected.chance_above(projected.scoring.ceiling + _SHARE_ROUNDING)
     return (chance > _NEGLIGIBLE_CHANCE) & ~projected.over_ceiling
+
+
+def needs_a_chain(projected: ProjectedLoad, sources: Indexes) -> Mask:
+    """For each source, whether it is worth several moves at once: it is hot, or may overload."""
+    may_overload = projected.chance_above(projected.scoring.ceiling + _CEILING_TO_OVERLOAD, sources)
+    worth_it: Mask = projected.hot[sources] | (may_overload > _CHANCE_WORTH_A_CHAIN)
+    return worth_it
 
 
 def needs_unloading(projected: ProjectedLoad, sources: Indexes, hot: Mask) -> Mask:
