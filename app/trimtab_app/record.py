@@ -14,6 +14,7 @@ from trimtab.cluster.state import Cluster
 from trimtab.criteria.arrays import COLUMNS
 from trimtab.criteria.table import CHANNELS, CPU, NETWORK
 from trimtab.files.documents import MIB
+from trimtab.files.recorded_stalls import BYTES_PER_STALL, RecordedStalls
 from trimtab.files.recording import MAX_BYTES, Recording, check_destination, write_recording
 from trimtab.kube.rights import require_rights
 from trimtab.kube.view import ClusterView
@@ -91,6 +92,8 @@ async def read_history(
         usage, has_data, cores_left_out = await _read_pages(
             prometheus, pods, start, steps, step_seconds, progress_bar
         )
+        keys = [*sorted(cluster.keys("Node")), *(pod.key for pod in pods)]
+        stalls = await _read_stalls(prometheus, keys, start, steps, step_seconds)
     cores = float(usage[:, :, COLUMNS[CPU]].sum(dtype=float))
     if not cores:
         raise TrimtabError(
@@ -119,7 +122,13 @@ async def read_history(
         warnings.append(
             f"{left_out:.1%} of the CPU was used by workloads with no pod now, and is left out."
         )
-    return Recording(cluster, [pod.key for pod in pods], without_gaps, began, step), warnings
+    if stalls and not _has_room_for(stalls, without_gaps):
+        stalls = None
+        warnings.append(f"Pressure stall figures are left out, to stay in {MAX_BYTES // MIB} MiB.")
+    stalls = stalls and stalls.since(first_step)
+    return Recording(
+        cluster, [pod.key for pod in pods], without_gaps, began, step, stalls
+    ), warnings
 
 
 async def _read_pages(
@@ -132,7 +141,7 @@ async def _read_pages(
 ) -> _History:
     usage = np.zeros((steps, len(pods), len(CHANNELS)), np.float32)
     has_data, cores_left_out = np.zeros(steps, bool), 0.0
-    page_steps = max(1, min(_STEPS_PER_PAGE, SAMPLES_PER_PAGE // len(pods)))
+    page_steps = _page_steps(len(pods))
     first_steps = range(0, steps, page_steps)
     with progress_bar("Reading history", len(first_steps)) as advance:
         for first in first_steps:
@@ -147,6 +156,32 @@ async def _read_pages(
             cores_left_out += page.cores_left_out
             advance()
     return _History(usage, has_data, cores_left_out)
+
+
+async def _read_stalls(
+    prometheus: Prometheus, keys: list[str], start: int, steps: int, step_seconds: int
+) -> RecordedStalls | None:
+    """None if Prometheus has no such figures for these nodes and pods."""
+    stalls, rows = None, {key: row for row, key in enumerate(keys)}
+    page_steps = _page_steps(len(keys))
+    for first in range(0, steps, page_steps):
+        size, end_of_first = min(page_steps, steps - first), start + (first + 1) * step_seconds
+        history = prometheus.stall_history(end_of_first, size, step_seconds)
+        async for key, field, sampled, values in history:
+            if key in rows:
+                stalls = stalls or RecordedStalls.empty(keys, steps)
+                stalls.series[field][rows[key], first + sampled] = values
+    return stalls
+
+
+def _page_steps(series: int) -> int:
+    return max(1, min(_STEPS_PER_PAGE, SAMPLES_PER_PAGE // series))
+
+
+def _has_room_for(stalls: RecordedStalls, usage: NDArray[np.float32]) -> bool:
+    name_bytes = 2 * _BYTES_PER_CHARACTER * max(map(len, stalls.keys))  # pods are named twice
+    size = len(stalls.keys) * (len(usage) * BYTES_PER_STALL + name_bytes)
+    return usage.nbytes + size <= MAX_BYTES - MIB
 
 
 def _with_rates_over(step: timedelta, metrics: Metrics) -> Metrics:

@@ -10,11 +10,12 @@ from aiohttp import web
 
 from trimtab.objects.nodes import Node
 from trimtab.objects.pods import Pod
-from trimtab_lab.usage import Usage
+from trimtab_lab.usage import THROTTLED, Usage
 
 Labels = dict[str, str]
 
 NICS = "lab.trimtab.io/nics"
+_CFS_PERIODS_A_SECOND = 10
 
 
 def nics(node: Node) -> list[str]:
@@ -45,11 +46,13 @@ class Exporters:
         return web.Response(text="".join(lines))
 
     def _of_node(self, node: Node, labels: Labels) -> Iterator[str]:
-        use, (at, busy, rx, tx) = self._usage.of(node), self._usage.totals(node)
+        use, (at, busy, rx, tx, waited, _) = self._usage.of(node), self._usage.totals(node)
         installed = float(node.status.capacity["memory"])
         yield _line("node_uname_info", labels, 1, at, nodename=f"ip-{node.uid[:8]}")
         yield _line("node_memory_MemTotal_bytes", labels, installed, at)
         yield _line("node_memory_MemAvailable_bytes", labels, installed - use.memory, at)
+        if self._usage.waiting(node) is not None:
+            yield _line("node_pressure_cpu_waiting_seconds_total", labels, waited, at)
         for cpu in "01":
             for mode, seconds in (("user", 0.4 * busy), ("system", 0.1 * busy), ("idle", at)):
                 yield _line("node_cpu_seconds_total", labels, seconds, at, cpu=cpu, mode=mode)
@@ -58,9 +61,23 @@ class Exporters:
             yield _line("node_network_transmit_bytes_total", labels, tx, at, device=device)
 
     def _of_pod(self, pod: Pod, labels: Labels) -> Iterator[str]:
-        memory, (at, busy, rx, tx) = self._usage.of(pod).memory, self._usage.totals(pod)
+        memory = self._usage.of(pod).memory
+        at, busy, rx, tx, waited, throttled = self._usage.totals(pod)
+        if self._usage.waiting(pod) is None:
+            waited = 0  # cAdvisor gives the series even where the kernel does not count
+        if THROTTLED in pod.annotations:
+            for name, seconds in (("periods", at), ("throttled_periods", throttled)):
+                periods = seconds * _CFS_PERIODS_A_SECOND
+                yield _line(f"container_cpu_cfs_{name}_total", labels, periods, at, container="app")
         for container in ("app", ""):  # the pod's total repeats its containers
             yield _line("container_cpu_usage_seconds_total", labels, busy, at, container=container)
+            yield _line(
+                "container_pressure_cpu_waiting_seconds_total",
+                labels,
+                waited,
+                at,
+                container=container,
+            )
             yield _line(
                 "container_memory_working_set_bytes", labels, memory, at, container=container
             )

@@ -54,8 +54,12 @@ class Summaries:
         use, totals = self._usage.of(user), self._usage.totals(user)
         time = clock.format_micro_time(datetime.fromtimestamp(totals.at, UTC))
         traffic = {"rxBytes": round(totals.rx_bytes), "txBytes": round(totals.tx_bytes)}
+        cpu: Json = {"time": time, "usageNanoCores": round(use.cpu * 1e9)}
+        if (waiting := self._usage.waiting(user)) is not None:
+            averages = dict.fromkeys(("avg10", "avg60", "avg300"), 100 * waiting)
+            cpu["psi"] = {"some": {"total": round(totals.waiting_seconds * 1e6), **averages}}
         return {
-            "cpu": {"time": time, "usageNanoCores": round(use.cpu * 1e9)},
+            "cpu": cpu,
             "memory": {"time": time, "workingSetBytes": round(use.memory)},
             "network": {"time": time, "interfaces": [{"name": n, **traffic} for n in interfaces]},
         }

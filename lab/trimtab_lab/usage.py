@@ -15,6 +15,11 @@ CPU = "lab.trimtab.io/cpu"
 MEMORY = "lab.trimtab.io/memory"
 RX = "lab.trimtab.io/network-rx"
 TX = "lab.trimtab.io/network-tx"
+# On a node: the fraction of the time that its pods wait for a core, while it uses more than so many
+# cores. A node without the first reports no pressure stall figures.
+WAITING = "lab.trimtab.io/cpu-waiting"
+WAITING_ABOVE = "lab.trimtab.io/cpu-waiting-above"
+THROTTLED = "lab.trimtab.io/cpu-throttled"  # on a pod: the fraction that its limit holds it back
 
 
 class Use(NamedTuple):
@@ -31,6 +36,8 @@ class Totals(NamedTuple):
     cpu_seconds: float = 0
     rx_bytes: float = 0
     tx_bytes: float = 0
+    waiting_seconds: float = 1  # a real kernel has always counted some
+    throttled_seconds: float = 0
 
 
 class Usage:
@@ -56,9 +63,20 @@ class Usage:
             *(self.pods_on(node_or_pod) if isinstance(node_or_pod, Node) else ()),
         ]
         return Use._make(
-            sum(float(parse_quantity(each.annotations.get(key, "0"))) for each in objects)
-            for key in (CPU, MEMORY, RX, TX)
+            sum(_amount(each, key) for each in objects) for key in (CPU, MEMORY, RX, TX)
         )
+
+    def waiting(self, node_or_pod: Node | Pod) -> float | None:
+        """Like the kernel's figure, this includes throttling, for the node too."""
+        if isinstance(node_or_pod, Pod):
+            node, pods = self._cluster.nodes.get(node_or_pod.spec.node_name), [node_or_pod]
+        else:
+            node, pods = node_or_pod, self.pods_on(node_or_pod)
+        if node is None or WAITING not in node.annotations:
+            return None
+        is_crowded = self.of(node).cpu > _amount(node, WAITING_ABOVE)
+        throttled = max((_amount(pod, THROTTLED) for pod in pods), default=0)
+        return min(1, _amount(node, WAITING) * is_crowded + throttled)
 
     def totals(self, node_or_pod: Node | Pod) -> Totals:
         """Its counters, run forward to now at its present rates."""
@@ -73,5 +91,11 @@ class Usage:
             last.cpu_seconds + use.cpu * seconds,
             last.rx_bytes + use.rx / 8 * seconds,
             last.tx_bytes + use.tx / 8 * seconds,
+            last.waiting_seconds + (self.waiting(node_or_pod) or 0) * seconds,
+            last.throttled_seconds + _amount(node_or_pod, THROTTLED) * seconds,
         )
         return self._totals[node_or_pod.uid]
+
+
+def _amount(item: Object, annotation: str) -> float:
+    return float(parse_quantity(item.annotations.get(annotation, "0")))

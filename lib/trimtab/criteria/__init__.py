@@ -1,1 +1,1 @@
-"""What a node's load is made of: CPU, memory and network. `table` has an entry for each."""
+"""What a node's load is made of: CPU, memory, network and contention. See `table`."""

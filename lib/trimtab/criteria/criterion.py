@@ -40,3 +40,18 @@ class Criterion:
     # The planner's history stores usage in multiples of this, so that it fits 16-bit floats.
     history_unit: float
     most_plausible_share: float  # a figure above this many times capacity is a fault
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Pressure:
+    """A criterion that is a symptom, such as waiting, and not an amount that pods use.
+
+    It does not add up over pods, nor go with a pod that moves. So it has no channel and no weight.
+    It leaves a node less capacity for another criterion, and moving that load is what relieves it.
+    """
+
+    name: str  # its key in messages and JSON, and its name in sentences
+    heading: str  # of a narrow column
+    narrows: Criterion
+    least_usable: float  # it leaves a node this part of its capacity at least
+    decimals: int  # how many decimal places of a fraction of the time are worth keeping

@@ -1,6 +1,6 @@
 """The criteria. Settings, messages, arrays, recordings and pages all follow this table."""
 
-from trimtab.criteria.criterion import Channel, Criterion
+from trimtab.criteria.criterion import Channel, Criterion, Pressure
 
 CPU = Criterion(
     name="cpu",
@@ -46,6 +46,13 @@ NETWORK = Criterion(
     decimals=0,
     history_unit=1e9,
     most_plausible_share=50,  # cloud links burst far over their baseline
+)
+CONTENTION = Pressure(
+    name="contention",
+    heading="WAIT",
+    narrows=CPU,
+    least_usable=0.5,  # where most cores are idle, fewer pods would not end the waiting
+    decimals=4,
 )
 
 # A new criterion goes last and is optional, since messages and stored state list figures in this

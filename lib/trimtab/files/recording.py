@@ -17,6 +17,7 @@ from trimtab.base.words import first_few
 from trimtab.cluster.state import Cluster
 from trimtab.criteria.table import CHANNELS, FEWEST_CHANNELS
 from trimtab.files.documents import MIB
+from trimtab.files.recorded_stalls import STALL_ARRAYS, RecordedStalls
 from trimtab.files.snapshot import read_snapshot, write_snapshot
 from trimtab.messages.envelope import MAX_AMOUNT
 
@@ -38,6 +39,7 @@ class Recording:
     usage: NDArray[np.float32]  # step x pod x channel; NaN throughout a channel that it lacks
     start: datetime
     step: timedelta
+    stalls: RecordedStalls | None = None
 
     def __post_init__(self) -> None:
         """Pad `usage` with NaN for any channels that its maker did not know of."""
@@ -58,6 +60,7 @@ def read_recording(folder: str) -> Recording:
         arrays = _unpack(root / USAGE_FILE)
         pods = _pod_keys(arrays["pods"])
         usage = _usage(arrays, pods)
+        stalls = RecordedStalls.from_arrays(arrays, len(usage))
         start = _number(arrays, "start", 0, _YEAR_3000, "Unix seconds")
         step = _number(arrays, "step_seconds", 1, _A_DAY, f"from 1 to {_A_DAY}")
     except _READ_ERRORS as error:
@@ -72,7 +75,7 @@ def read_recording(folder: str) -> Recording:
             "Are the two files from one recording?"
         )
     return Recording(
-        cluster, pods, usage, datetime.fromtimestamp(start, UTC), timedelta(seconds=step)
+        cluster, pods, usage, datetime.fromtimestamp(start, UTC), timedelta(seconds=step), stalls
     )
 
 
@@ -94,6 +97,8 @@ def write_recording(recording: Recording, folder: str) -> None:
         "start": round(recording.start.timestamp()),
         "step_seconds": round(recording.step.total_seconds()),
     }
+    if recording.stalls:
+        arrays |= recording.stalls.arrays()
     try:
         root.mkdir(parents=True, exist_ok=True)
         np.savez_compressed(root / USAGE_FILE, **arrays)
@@ -110,7 +115,8 @@ def _unpack(path: Path) -> dict[str, NDArray[Any]]:
     with np.load(path, allow_pickle=False) as archive:
         if missing := [name for name in required if name not in archive]:
             raise ValueError(f"it lacks {', '.join(missing)}")
-        wanted = dict.fromkeys(name for name in (*required, *SERIES) if name in archive)
+        known = (*required, *SERIES, *STALL_ARRAYS)
+        wanted = dict.fromkeys(name for name in known if name in archive)
         return {name: np.asarray(archive[name]) for name in wanted}
 
 

@@ -2,6 +2,7 @@
 
 A node is hot if its fullest share is over the ceiling, or if it scores well above its pool. The
 scorer says so only once several checks in a row agree. Each array has an entry for each node.
+Waiting for a core comes in through the share of CPU: see `contention`.
 
 A new way to be hot needs a `HotCause`, its words in `why_hot` and `why_none_is_hot`, and a margin
 in the planner's balance/thresholds.py. The scorer's `_state_if_not_hot` says why a node is not hot.
@@ -41,14 +42,22 @@ def is_hot(scores: Floats, fullest: Floats, mean: Floats | float | None, scoring
     return reduce(np.logical_or, hot_by_cause(scores, fullest, mean, scoring).values())
 
 
-def why_hot(scores: Floats, shares: Floats, takes_pods: Mask, scoring: Scoring) -> dict[int, str]:
-    """By index of each hot node: its first cause, in words. `shares` is node x criterion."""
+def why_hot(
+    scores: Floats, shares: Floats, measured: Floats, takes_pods: Mask, scoring: Scoring
+) -> dict[int, str]:
+    """By index of each hot node: its first cause, in words.
+
+    `shares` is node x criterion, as they count. `measured` is the same without contention.
+    """
     fullest, mean = shares.max(axis=1), pool_mean(scores, takes_pods)
 
     def describe(cause: HotCause, node: int) -> str:
         match cause:
             case HotCause.OVER_CEILING:
-                level = f"{CRITERIA[int(shares[node].argmax())].name} is at {fullest[node]:.0%}"
+                criterion = int(shares[node].argmax())
+                level = f"{CRITERIA[criterion].name} is at {measured[node, criterion]:.0%}"
+                if measured[node, criterion] < fullest[node]:
+                    level += f" but counts as {fullest[node]:.0%}"
                 return f"{level}, above the {scoring.ceiling:.0%} ceiling"
             case HotCause.ABOVE_POOL:
                 limit = f"{scoring.high:g} x the pool's mean of {mean:.2f}"

@@ -1,6 +1,6 @@
 """The `metrics` topic: what each node and its pods use."""
 
-from operator import attrgetter
+from operator import attrgetter, not_
 from typing import Annotated
 
 from pydantic import AfterValidator, Field, TypeAdapter, WithJsonSchema, field_validator
@@ -56,6 +56,25 @@ class Amounts(Model):
         return all(getattr(self, channel.name) is not None for channel in criterion.channels)
 
 
+class Contention(Model):
+    """How long a node's tasks wait for CPU, as fractions of the time, and what comes of it."""
+
+    waiting: float = Field(ge=0, le=1, description="For any cause, pods' own limits included.")
+    for_cores: float = Field(ge=0, le=1, description="For want of a core.")
+    usable: float = Field(
+        ge=LEAST_CAPACITY, le=1, description="The part of its CPU that the node is taken to have."
+    )
+    throttled: tuple[str, ...] = Field(
+        default=(), description="The pods whose own CPU limits can account for their long waits."
+    )
+
+
+ContentionIfAny = Annotated[
+    Contention | None,
+    Field(description="Absent without pressure stall figures.", exclude_if=not_),
+]
+
+
 class Reading(Model):
     sampled_at: Moment
     span_seconds: float = Field(
@@ -66,6 +85,7 @@ class Reading(Model):
     )
     usage: Amounts
     allocatable: Amounts
+    contention: ContentionIfAny = None
 
     @field_validator("allocatable")
     @classmethod

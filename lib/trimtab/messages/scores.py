@@ -9,6 +9,7 @@ from trimtab.criteria.criterion import Criterion
 from trimtab.criteria.fields import with_fields
 from trimtab.criteria.table import CRITERIA
 from trimtab.messages.envelope import Model, NodeMessage
+from trimtab.messages.metrics import ContentionIfAny
 
 NodeState = Literal["hot", "normal", "cold", "excluded"]
 
@@ -51,3 +52,4 @@ class NodeScore(NodeMessage):
     score: float | None = None
     utilization: Shares | None = None
     weights: Shares
+    contention: ContentionIfAny = None

@@ -9,6 +9,7 @@ from trimtab.objects.meta import EMPTY, Object, Struct, Time
 
 NETWORK_RX = "trimtab.io/network-rx"
 NETWORK_TX = "trimtab.io/network-tx"
+CPU_STALL = "trimtab.io/cpu-stall"
 
 Amount = Annotated[str, msgspec.Meta(pattern=PATTERN)] | float | None
 
@@ -25,10 +26,18 @@ class Usage(Struct, frozen=True):
 NO_USAGE = Usage()
 
 
+class Stall(Struct, frozen=True):
+    """Fractions of the time, each None if it is not reported."""
+
+    waiting: float | None = None  # some task was ready to run, and did not: PSI's `some`
+    throttled: float | None = None  # of a pod: the periods in which it ran into its CPU limit
+
+
 class NodeMetrics(Object, frozen=True):
     timestamp: Time
     usage: Usage = NO_USAGE
     window: str = ""
+    stall: Stall | None = msgspec.field(default=None, name=CPU_STALL)
 
 
 class ContainerMetrics(Struct, frozen=True):
@@ -40,3 +49,4 @@ class PodMetrics(Object, frozen=True):
     timestamp: Time
     containers: tuple[ContainerMetrics, ...] = ()
     usage: Usage = NO_USAGE  # traffic belongs to the pod, not to a container
+    stall: Stall | None = msgspec.field(default=None, name=CPU_STALL)

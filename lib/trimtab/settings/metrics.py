@@ -63,6 +63,9 @@ _QUERY_NAMES = (
     "node_scraped_at",
     "node_hostname",
     *(f"pod_{channel.name}" for channel in CHANNELS),
+    "node_cpu_waiting",
+    "pod_cpu_waiting",
+    "pod_cpu_throttled",
 )
 
 

@@ -74,6 +74,8 @@ class Scoring(Section):
     hold: Duration = timedelta(minutes=10)  # how long a node stays a source after it was hot
     floor: float = Field(default=0.4, ge=0, le=1)  # a node with every share under it is not hot
     ceiling: float = Field(default=0.8, gt=0, le=2)  # a node with any share over it is hot
+    # A node whose pods wait for a core for more of the time is hot. With 0, waiting is ignored.
+    contention: float = Field(default=0.25, ge=0, le=1)
     _only_ceiling_counts: bool = PrivateAttr(default=False)
 
     @property

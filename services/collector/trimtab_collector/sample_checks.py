@@ -9,9 +9,12 @@ from trimtab.base.arrays import Floats, Mask
 from trimtab.base.clock import format_duration
 from trimtab.criteria.table import CRITERION_OF
 from trimtab.messages.envelope import MAX_AMOUNT
+from trimtab.objects.metrics import Stall
 from trimtab.objects.nodes import Node
 from trimtab_collector.capacity import Capacities
 from trimtab_collector.samples import Sample
+
+_MOST_PLAUSIBLE_WAITING = 1.5  # a rate is extrapolated, so it can pass 1 by a little
 
 
 def why_untrusted(sample: Sample, max_age: timedelta, now: datetime) -> str | None:
@@ -35,6 +38,17 @@ def trusted(times: Floats, values: Floats, max_age: timedelta, now: datetime) ->
         in_range = (column >= 0) & (column <= MAX_AMOUNT)
         sound &= (in_range | np.isnan(column)) if criterion.optional else in_range
     return sound
+
+
+def trusted_stall(stall: Stall) -> Stall:
+    """A faulty figure is dropped, and its node or pod is still judged by its usage."""
+
+    def fraction(value: float | None, most: float) -> float | None:
+        return min(value, 1) if value is not None and 0 <= value <= most else None
+
+    # Throttling is summed over a pod's containers.
+    waiting = fraction(stall.waiting, _MOST_PLAUSIBLE_WAITING)
+    return Stall(waiting, fraction(stall.throttled, MAX_AMOUNT))
 
 
 def why_no_capacity(capacities: Capacities) -> str | None:

@@ -22,6 +22,7 @@ class SmoothedUsage:
     rows: dict[Hashable, int] = field(default_factory=dict)
     times: Floats = field(default_factory=lambda: np.empty(0))  # of each row's last sample
     values: Floats = field(default_factory=lambda: np.empty((0, len(CHANNELS))))
+    waiting: "SmoothedUsage | None" = None  # the same for contention, if any node reports it
 
     def __getitem__(self, key: Hashable) -> list[float]:
         values: list[float] = self.values[self.rows[key]].tolist()
@@ -39,4 +40,4 @@ class SmoothedUsage:
         kept = weight_of_the_past(times[seen] - last_times, window)[:, None]
         mixed = kept * last + (1 - kept) * values[seen]
         values[seen] = np.where(np.isnan(last), values[seen], mixed)
-        return type(self)(dict(zip(keys, count())), times, values)
+        return type(self)(dict(zip(keys, count())), times, values, self.waiting)

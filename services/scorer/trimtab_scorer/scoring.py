@@ -10,17 +10,19 @@ from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, field_validato
 from trimtab.base.arrays import Floats
 from trimtab.base.clock import format_duration
 from trimtab.criteria.arrays import by_criterion
-from trimtab.criteria.table import CRITERIA
+from trimtab.criteria.table import CPU, CRITERIA
+from trimtab.load.contention import is_excused, waits_for_another_cause
 from trimtab.load.hot import is_under_floor, pool_mean, why_hot
 from trimtab.load.node_shares import NodeShares
 from trimtab.load.topsis import node_scores
-from trimtab.messages.metrics import NodeUsage
+from trimtab.messages.metrics import Contention, NodeUsage
 from trimtab.messages.scores import NodeScore, NodeState, Shares
 from trimtab.settings.scoring import Scoring
 from trimtab_scorer.adaptive_weights import adapted_weights, updated_scarcity
 
 # In adaptive weights, the first cycle after an outage counts for no more time than this.
 _LONGEST_GAP = timedelta(hours=1)
+_CPU = CRITERIA.index(CPU)
 
 
 class NodeHysteresis(BaseModel):
@@ -93,7 +95,7 @@ def score_pool(
     messages = []
     for node in nodes:
         index = index_of.get(node.node)
-        score, utilization, is_source = None, None, False
+        score, utilization, contention, is_source = None, None, None, False
         if index is None:
             reason = node.excluded or "it has no metrics"
             verdict = _Verdict(NodeHysteresis(state="excluded"), reason)
@@ -101,6 +103,9 @@ def score_pool(
             figures, last = figures_by_node[index], past.nodes.get(node.node) or NodeHysteresis()
             verdict = _verdict(node, figures, last, mean, settings)
             score, utilization = figures.score, figures.utilization
+            if contention := load.contention.get(index):
+                reason = _with_waiting(verdict, utilization.cpu, contention, settings)
+                verdict = verdict._replace(reason=reason)
             is_idle = is_under_floor(figures.fullest, settings)
             is_source = verdict.hysteresis.is_held(node.at) and not is_idle
         remembered[node.node] = verdict.hysteresis
@@ -118,6 +123,7 @@ def score_pool(
                 score=score,
                 utilization=utilization,
                 weights=named_weights,
+                contention=contention,
             )
         )
     return Hysteresis(scored_at=now, nodes=remembered, pressure=scarcity.tolist()), messages
@@ -126,7 +132,12 @@ def score_pool(
 def _node_figures(
     load: NodeShares, shares: Floats, scores: Floats, settings: Scoring
 ) -> list[_NodeFigures]:
-    reasons = why_hot(scores, shares, load.takes_pods, settings)
+    # Only the verdict excuses a calm node. To the planner it is as full as it is, so takes no pod.
+    counted, measured = shares.copy(), load.as_measured(shares)
+    for node, contention in load.contention.items():
+        if is_excused(measured[node, _CPU], contention, settings):
+            counted[node, _CPU] = settings.ceiling
+    reasons = why_hot(scores, counted, measured, load.takes_pods, settings)
     figures = scores.tolist(), shares.max(axis=1).tolist(), load.utilizations(shares)
     return [
         _NodeFigures(score, fullest, utilization, reasons.get(node))
@@ -169,6 +180,23 @@ def _verdict(
     # It is no source.
     present.state, reason = _state_if_not_hot(node, figures.score, mean, settings)
     return _Verdict(present, reason)
+
+
+def _with_waiting(
+    verdict: _Verdict, cpu_share: float, contention: Contention, settings: Scoring
+) -> str:
+    """The verdict's reason, with whatever waiting for CPU has to do with it."""
+    if contention.usable < 1 or contention.for_cores > settings.contention:
+        return f"{verdict.reason}; its pods wait for a core {contention.for_cores:.0%} of the time"
+    if waits_for_another_cause(contention, settings):
+        cause = "pods' own CPU limits can account" if contention.throttled else "nothing accounts"
+        waiting = f"tasks wait for CPU {contention.waiting:.0%} of the time"
+        return f"{verdict.reason}; {waiting}, which {cause} for"
+    present = verdict.hysteresis
+    is_let_be = present.state == "normal" and not present.streak
+    if is_let_be and is_excused(cpu_share, contention, settings):
+        return f"cpu is at {cpu_share:.0%}, above the ceiling, but nothing waits for a core"
+    return verdict.reason
 
 
 def _state_if_not_hot(

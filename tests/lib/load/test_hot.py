@@ -29,7 +29,7 @@ def test_whether_the_first_node_is_hot(scores, fullest, takes_pods, expected):
 def test_each_hot_node_is_explained_by_its_first_cause():
     scores = np.array([0.7, 0.6, 0.1, 0.2])
     shares = np.array([[0.5, 0.9], [0.6, 0.5], [0.1, 0.1], [0.2, 0.2]])
-    assert why_hot(scores, shares, np.ones(4, bool), Scoring()) == {
+    assert why_hot(scores, shares, shares, np.ones(4, bool), Scoring()) == {
         0: "memory is at 90%, above the 80% ceiling",
         1: "score 0.60 is above 1.25 x the pool's mean of 0.40",
     }

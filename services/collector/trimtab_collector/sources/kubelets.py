@@ -103,12 +103,16 @@ class Kubelets:
             rates = self._node_rates(node, summary.node.network, earlier)
             if sample := _sample(summary.node, rates):
                 samples.nodes[node.name] = sample
+            if stall := summary.node.cpu.stall():
+                samples.stalls[node.name] = stall
             for stats in summary.pods:
                 pod = self._cluster.pods.get(f"{stats.pod_ref.namespace}/{stats.pod_ref.name}")
                 if pod is None or pod.spec.node_name != node.name:
                     continue
                 if sample := _sample(stats, self._pod_rates(stats, earlier)):
                     samples.pods[pod.key] = sample
+                if stall := stats.cpu.stall():
+                    samples.stalls[pod.key] = stall
         return samples
 
     async def _access(self) -> Access:

@@ -17,6 +17,7 @@ from trimtab.base.words import first_few
 from trimtab.cluster.state import Cluster
 from trimtab.criteria.table import CHANNELS, NETWORK
 from trimtab.messages.envelope import MAX_AMOUNT
+from trimtab.objects.metrics import Stall
 from trimtab.objects.nodes import Node
 from trimtab.process.logs import DeduplicatingLog
 from trimtab.settings.metrics import Metrics
@@ -30,6 +31,12 @@ Answers = dict[str, tuple[Series, ...]]  # by the query's name
 _CHANNEL_NAMES = [channel.name for channel in CHANNELS]
 # The queries that must find something, and what Prometheus must scrape for each.
 _EXPORTERS = {"node_cpu": "node-exporter", "pod_cpu": "the kubelets' cAdvisor"}
+# Each query of stall figures, with the field of `Stall` that it gives. The nodes' comes first.
+_STALL_QUERIES = {
+    "node_cpu_waiting": "waiting",
+    "pod_cpu_waiting": "waiting",
+    "pod_cpu_throttled": "throttled",
+}
 _LATEST_UNIX_TIME = 2**33
 
 
@@ -61,7 +68,7 @@ class Prometheus:
                     f"{exporter} at least twice in rate_window, and any matcher."
                 )
         nodes, pods = self._node_samples(answers, now), _pod_samples(answers, now)
-        return Samples(nodes, pods, self._options.rate_window)
+        return Samples(nodes, pods, self._options.rate_window, self._stalls(answers))
 
     async def pod_history(
         self, start: int, steps: int, step_seconds: int
@@ -70,16 +77,41 @@ class Prometheus:
 
         `start` is the time of step 0, in Unix seconds.
         """
-        span = {"start": start, "end": start + (steps - 1) * step_seconds, "step": step_seconds}
+        span = _span(start, steps, step_seconds)
         for column, channel in enumerate(_CHANNEL_NAMES):
             name, scale = f"pod_{channel}", SCALES.get(channel, 1)
             if name not in self._queries:
                 continue
             for series in await self._api.ask(name, self._queries[name], **span):
-                times, values = np.array(series.values, float).reshape(-1, 2).T
-                step = np.round((times - start) / step_seconds).astype(np.int64)
-                kept = (values >= 0) & (values <= MAX_AMOUNT / scale) & (step >= 0) & (step < steps)
-                yield _pod_key(series), column, step[kept], values[kept] * scale
+                yield _pod_key(series), column, *_by_step(series, span, scale)
+
+    async def stall_history(
+        self, start: int, steps: int, step_seconds: int
+    ) -> AsyncIterator[tuple[str, str, Indexes, Floats]]:
+        """Like `pod_history`, with a node's name or a pod's key, and a field of `Stall`."""
+        span = _span(start, steps, step_seconds)
+        unames = await self._api.ask("node_hostname", self._queries["node_hostname"], **span)
+        finder = _NodeFinder(self._cluster.nodes, unames)
+        for name, field in _STALL_QUERIES.items():
+            found = await self._api.ask(name, self._queries[name], **span)
+            if not found and name == "node_cpu_waiting":
+                return
+            for series in found:
+                if key := _key_of(name, series, finder):
+                    yield key, field, *_by_step(series, span)
+
+    def _stalls(self, answers: Answers) -> dict[str, Stall]:
+        """Pods' figures serve only to tell the cause of their node's."""
+        if not answers["node_cpu_waiting"]:
+            return {}
+        finder = _NodeFinder(self._cluster.nodes, answers["node_hostname"])
+        figures: dict[str, dict[str, float]] = defaultdict(dict)
+        for name, field in _STALL_QUERIES.items():
+            for series in answers[name]:
+                key, value = _key_of(name, series, finder), float(series.value[1])
+                if key and math.isfinite(value):
+                    figures[key][field] = max(value, figures[key].get(field, value))
+        return {key: Stall(**by_field) for key, by_field in figures.items()}
 
     async def _ask_all(self) -> Answers:
         """Run all the queries to their end. If any failed, raise the first one's error."""
@@ -160,6 +192,23 @@ def _pod_samples(answers: Answers, now: datetime) -> dict[str, Sample]:
         for series in answers.get(f"pod_{channel}", ()):
             figures[_pod_key(series)][channel] = float(series.value[1]) * scale
     return {key: Sample(now, _in_channel_order(by_name)) for key, by_name in figures.items()}
+
+
+def _span(start: int, steps: int, step_seconds: int) -> dict[str, int]:
+    return {"start": start, "end": start + (steps - 1) * step_seconds, "step": step_seconds}
+
+
+def _by_step(series: Series, span: dict[str, int], scale: float = 1) -> tuple[Indexes, Floats]:
+    """The steps at which a range query's series has a sound sample, and those samples."""
+    times, values = np.array(series.values, float).reshape(-1, 2).T
+    step = np.round((times - span["start"]) / span["step"]).astype(np.int64)
+    last_step = (span["end"] - span["start"]) // span["step"]
+    kept = (values >= 0) & (values <= MAX_AMOUNT / scale) & (step >= 0) & (step <= last_step)
+    return step[kept], values[kept] * scale
+
+
+def _key_of(query: str, series: Series, finder: _NodeFinder) -> str | None:
+    return finder.node_of(series) if query.startswith("node_") else _pod_key(series)
 
 
 def _pod_key(series: Series) -> str:

@@ -50,4 +50,18 @@ def queries(settings: Metrics) -> dict[str, str]:
         built_in[f"pod_{channel}"] = deduplicated_sum(
             pod, "interface", f"rate({pod_bytes}{window})"
         )
+
+    # A series stays at 0 where nothing counts, which must not pass for no waiting.
+    # A pod's own cgroup covers its containers, so `max` gives it, or else the worst of them.
+    for name, by, counter in (
+        ("node_cpu_waiting", node, series("node_pressure_cpu_waiting_seconds_total")),
+        ("pod_cpu_waiting", pod, series("container_pressure_cpu_waiting_seconds_total", 'pod!=""')),
+    ):
+        built_in[name] = f"max by ({by}) (rate({counter}{window}) and {counter} > 0)"
+    # By periods, since throttled seconds add up over cores.
+    throttled = series("container_cpu_cfs_throttled_periods_total", 'pod!=""')
+    periods = series("container_cpu_cfs_periods_total", 'pod!=""')
+    built_in["pod_cpu_throttled"] = deduplicated_sum(
+        pod, "container", f"rate({throttled}{window}) / (rate({periods}{window}) > 0)"
+    )
     return built_in | options.queries.model_dump(exclude_none=True)

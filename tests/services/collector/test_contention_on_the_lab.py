@@ -1,0 +1,49 @@
+"""Contention, as Prometheus and the kubelets report it."""
+
+import asyncio
+
+import pytest
+
+from tests.services.collector.test_kubelets import grant_node_stats
+from tests.services.collector.test_prometheus_on_the_lab import prometheus
+from tests.support.world import node_of, skip_of
+from trimtab.base import clock
+from trimtab.objects.kinds import NODES
+from trimtab_app.record import read_history
+from trimtab_lab.usage import CPU, THROTTLED, WAITING, WAITING_ABOVE
+
+
+async def test_a_contended_node_is_relieved_and_a_throttled_pod_is_left_alone(scene):
+    """n1 and n2 are both at 60% CPU, and the tasks of both wait half of the time."""
+    nodes = {
+        "n1": {CPU: "2", WAITING: "0.5", WAITING_ABOVE: "5"},
+        "n2": {CPU: "4", WAITING: "0"},
+        "n3": {CPU: "4"},
+    }
+    for name, notes in nodes.items():
+        await scene.api.request("PATCH", NODES.path("", name), {"metadata": {"annotations": notes}})
+    resources = {"requests": {"cpu": "100m"}, "limits": {"cpu": "2"}}
+    limited = {"containers": [{"name": "app", "image": "app:1", "resources": resources}]}
+    _, (batch,), _ = await asyncio.gather(
+        scene.app("web", ["n1", "n1"], cpu="2"),
+        scene.app("batch", ["n2"], cpu="2", marks={THROTTLED: "0.5"}, pod=limited),
+        grant_node_stats(scene),
+    )
+
+    await prometheus(scene, "stack")
+    plan = (await scene.trimtab("plan", "-o", "json")).json()
+    assert node_of(plan, "n1")["contention"]["for_cores"] == pytest.approx(0.5, rel=0.2)
+    assert "contention" not in node_of(plan, "n3")
+    assert [(move["from"], move["to"]) for move in plan["moves"]] == [("n1", "n3")]
+    assert skip_of(plan, batch.key)["code"] == "own-cpu-limit"
+    recording, _ = await read_history(scene.cluster, scene.settings.metrics, 1, 1, clock.now())
+    recorded = recording.stalls.at(0)
+    assert min(recorded["n1"].waiting, recorded[batch.key].throttled) > 0.3
+
+    scene.configure(metrics={"source": "kubelet"}, scoring={"confirm": 1})
+    done = (await scene.trimtab("run", "--once", "--apply", "-o", "json")).json()
+    assert [move["result"] for move in done["moves"]] == ["moved"]
+    await scene.ends_up(web=["n1", "n3"], batch=["n2"])
+    plan = (await scene.trimtab("plan", "-o", "json")).json()
+    assert (node_of(plan, "n1")["contention"]["for_cores"], plan["moves"]) == (0, [])
+    assert skip_of(plan, batch.key)["code"] == "own-cpu-limit"
