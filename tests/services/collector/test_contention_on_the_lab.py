@@ -1,15 +1,10 @@
-"""Contention, as Prometheus and the kubelets report it."""
+"""Contention, as the kubelets report it."""
 
 import asyncio
 
-import pytest
-
 from tests.services.collector.test_kubelets import grant_node_stats
-from tests.services.collector.test_prometheus_on_the_lab import prometheus
 from tests.support.world import node_of, skip_of
-from trimtab.base import clock
 from trimtab.objects.kinds import NODES
-from trimtab_app.record import read_history
 from trimtab_lab.usage import CPU, THROTTLED, WAITING, WAITING_ABOVE
 
 
@@ -29,16 +24,6 @@ async def test_a_contended_node_is_relieved_and_a_throttled_pod_is_left_alone(sc
         scene.app("batch", ["n2"], cpu="2", marks={THROTTLED: "0.5"}, pod=limited),
         grant_node_stats(scene),
     )
-
-    await prometheus(scene, "stack")
-    plan = (await scene.trimtab("plan", "-o", "json")).json()
-    assert node_of(plan, "n1")["contention"]["for_cores"] == pytest.approx(0.5, rel=0.2)
-    assert "contention" not in node_of(plan, "n3")
-    assert [(move["from"], move["to"]) for move in plan["moves"]] == [("n1", "n3")]
-    assert skip_of(plan, batch.key)["code"] == "own-cpu-limit"
-    recording, _ = await read_history(scene.cluster, scene.settings.metrics, 1, 1, clock.now())
-    recorded = recording.stalls.at(0)
-    assert min(recorded["n1"].waiting, recorded[batch.key].throttled) > 0.3
 
     scene.configure(metrics={"source": "kubelet"}, scoring={"confirm": 1})
     done = (await scene.trimtab("run", "--once", "--apply", "-o", "json")).json()

@@ -11,11 +11,13 @@ from tests.support.servers import required
 from tests.support.world import node_of, why_skipped
 from trimtab.base import clock
 from trimtab.files.recording import read_recording
-from trimtab.objects.kinds import PODS
+from trimtab.objects.kinds import NODES, PODS
 from trimtab_app import record
+from trimtab_collector.sources.prometheus import Prometheus
 from trimtab_lab.certificates import serving
 from trimtab_lab.processes import LOOPBACK, free_ports
 from trimtab_lab.servers import start_prometheus
+from trimtab_lab.usage import THROTTLED, WAITING
 
 WINDOW_SECONDS = 4
 NODE_MEMORY, POD_MEMORY = "node_memory_MemTotal_bytes", "container_memory_working_set_bytes"
@@ -46,8 +48,23 @@ async def prometheus(scene, *layouts):
 @pytest.mark.parametrize("layouts", [["stack", "stack"], ["plain"]])
 async def test_either_prometheus_chart_needs_no_editing(scene, layouts):
     streams = await start_streams(scene)
+    notes = {"metadata": {"annotations": {WAITING: "0.04"}}}
+    await scene.api.request("PATCH", NODES.path("", "n1"), notes)
+    await scene.annotate(scene.cluster.pods.get(streams[0]), **{THROTTLED: "0.06"})
     await prometheus(scene, *layouts)
     await assert_it_sees_the_streams(scene, streams)
+
+    async with Prometheus(scene.cluster, scene.settings.metrics) as source:
+        stalls = (await source.read()).stalls
+    assert stalls.keys() == {"n1", *streams}
+    figures = [*(stalls[key].waiting for key in ("n1", *streams)), stalls[streams[0]].throttled]
+    assert figures == pytest.approx([0.1, 0.1, 0.04, 0.06], rel=0.1)
+    recording, _ = await record.read_history(
+        scene.cluster, scene.settings.metrics, 1, 1, clock.now()
+    )
+    recorded = recording.stalls.at(0)
+    assert recorded["n1"].waiting > recorded[streams[0]].throttled > 0
+    assert recorded["n2"].waiting is None
 
 
 async def test_prometheus_behind_tls_and_a_token_with_queries_of_ones_own(scene):
