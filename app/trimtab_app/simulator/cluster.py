@@ -16,6 +16,7 @@ from trimtab.cluster.state import Cluster
 from trimtab.files.recording import Recording
 from trimtab.guards.pods import keeps_node_in_use
 from trimtab.objects import marks
+from trimtab.objects.metrics import Stall
 from trimtab_collector.samples import Sample, Samples
 
 _WEEK = timedelta(weeks=1)
@@ -33,6 +34,7 @@ class SimulatedCluster:
         self._in_use = np.array([self._has_ordinary_pods(name) for name in self._node_rows], bool)
         # A recording that is older than a channel has NaN for it throughout.
         self._unrecorded_channels = np.isnan(recording.usage[0]).all(axis=0)
+        self._changed_nodes: set[str] = set()  # those that have gained or lost a pod
 
     def time(self, step: int) -> datetime:
         return self._start + step * self._recording.step
@@ -57,7 +59,13 @@ class SimulatedCluster:
         return Samples(
             nodes=_as_samples(self._node_rows, self.node_usage(step), at),
             pods=_as_samples(recording.pods, recording.usage[step], at),
+            stalls=self._stalls(step),
         )
+
+    def _stalls(self, step: int) -> dict[str, Stall]:
+        """Nobody knows how long a node's tasks would have waited with other pods there."""
+        recorded = self._recording.stalls.at(step) if self._recording.stalls else {}
+        return {key: stall for key, stall in recorded.items() if key not in self._changed_nodes}
 
     def idle_samples(self) -> Samples:
         return Samples(_as_samples(self._node_rows, self.node_usage(0) * 0, self.time(0)), {})
@@ -75,6 +83,7 @@ class SimulatedCluster:
         metadata = replace(pod.metadata, annotations=annotations)
         self.cluster.put(replace(pod, metadata=metadata, spec=replace(pod.spec, node_name=target)))
         self._node_of_pod[self._pod_columns[key]] = self._node_rows[target]
+        self._changed_nodes |= {source, target}
         for name in (source, target):
             self._in_use[self._node_rows[name]] = self._has_ordinary_pods(name)
 

@@ -3,12 +3,26 @@
 from collections.abc import Iterator
 
 from trimtab.objects.meta import Meta, Struct, Time
-from trimtab.objects.metrics import NO_USAGE, NodeMetrics, PodMetrics, Usage
+from trimtab.objects.metrics import NO_USAGE, NodeMetrics, PodMetrics, Stall, Usage
+
+
+class PsiLine(Struct, frozen=True):
+    total: int = 0  # microseconds, ever
+    avg10: float = 0  # percent, over about the time that `usageNanoCores` covers
+
+
+class Psi(Struct, frozen=True):
+    some: PsiLine = PsiLine()
 
 
 class Cpu(Struct, frozen=True):
     time: Time | None = None
     usage_nano_cores: int | None = None
+    psi: Psi | None = None
+
+    def stall(self) -> Stall | None:
+        """A total of 0 means that nothing counts, and must not pass for a calm node."""
+        return Stall(self.psi.some.avg10 / 100) if self.psi and self.psi.some.total else None
 
 
 class Memory(Struct, frozen=True):
@@ -44,8 +58,12 @@ class Summary(Struct, frozen=True):
     pods: tuple[Stats, ...] = ()
 
     def metrics(self) -> Iterator[NodeMetrics | PodMetrics]:
-        if self.node.cpu.time:
-            yield NodeMetrics(Meta(name=self.node.node_name), self.node.cpu.time, self.node.usage())
+        node = self.node
+        if node.cpu.time:
+            meta = Meta(name=node.node_name)
+            yield NodeMetrics(meta, node.cpu.time, node.usage(), stall=node.cpu.stall())
         for pod in self.pods:
             if pod.cpu.time:
-                yield PodMetrics(pod.pod_ref, pod.cpu.time, usage=pod.usage())
+                yield PodMetrics(
+                    pod.pod_ref, pod.cpu.time, usage=pod.usage(), stall=pod.cpu.stall()
+                )

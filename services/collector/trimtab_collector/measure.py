@@ -21,6 +21,7 @@ from trimtab.objects.nodes import Node
 from trimtab.settings import Settings
 from trimtab_collector.capacity import Capacities, capacities_of
 from trimtab_collector.closed_nodes import ordinary_tolerations, why_closed
+from trimtab_collector.contention import with_contention
 from trimtab_collector.requested import requested_samples
 from trimtab_collector.sample_checks import trusted, why_implausible, why_no_capacity, why_untrusted
 from trimtab_collector.samples import Sample, Samples, as_arrays
@@ -69,7 +70,7 @@ def measure(
         )
         # A copy skips validation. The pods' figures were checked all at once, which is quicker.
         messages.append(message.model_copy(update={"pods": pod_usage}))
-    return averages, messages
+    return with_contention(averages, messages, samples, cluster, settings)
 
 
 class _SampledPods(NamedTuple):

@@ -1,8 +1,8 @@
 """One round of samples, in the form that every metric source gives it."""
 
 import math
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import NamedTuple, Protocol, Self
 
@@ -14,7 +14,7 @@ from trimtab.cluster.indexes import KindIndex
 from trimtab.criteria.arrays import channel_array
 from trimtab.criteria.table import CHANNELS
 from trimtab.objects.meta import Meta
-from trimtab.objects.metrics import ContainerMetrics, NodeMetrics, PodMetrics
+from trimtab.objects.metrics import ContainerMetrics, NodeMetrics, PodMetrics, Stall
 from trimtab_collector.usage_fields import as_usage, pod_values, values_of
 
 BITS_PER_BYTE = 8
@@ -33,24 +33,34 @@ class Samples:
     nodes: dict[str, Sample]
     pods: dict[str, Sample]  # by namespace/name
     span: timedelta = timedelta(0)  # how far back each sample averages
+    stalls: dict[str, Stall] = field(default_factory=dict)  # by node's name, and by pod's key
 
     @classmethod
     def of(
-        cls, nodes: KindIndex[NodeMetrics] | list[NodeMetrics], pods: Iterable[PodMetrics]
+        cls,
+        nodes: KindIndex[NodeMetrics] | list[NodeMetrics],
+        pods: KindIndex[PodMetrics] | list[PodMetrics],
     ) -> Self:
         by_pod = {pod.key: Sample(pod.timestamp, pod_values(pod)) for pod in pods}
         by_node = {node.name: Sample(node.timestamp, values_of(node.usage)) for node in nodes}
         windows = {node.window for node in nodes}
-        return cls(by_node, by_pod, max(map(_span, windows), default=timedelta(0)))
+        stalls = {node.name: node.stall for node in nodes if node.stall}
+        if stalls:
+            stalls |= {pod.key: pod.stall for pod in pods if pod.stall}
+        return cls(by_node, by_pod, max(map(_span, windows), default=timedelta(0)), stalls)
 
     def objects(self) -> Iterator[NodeMetrics | PodMetrics]:
         """The samples as a snapshot holds them, whatever their metric source."""
         for name, sample in self.nodes.items():
-            yield NodeMetrics(Meta(name), sample.at, as_usage(sample.values))
+            yield NodeMetrics(
+                Meta(name), sample.at, as_usage(sample.values), stall=self.stalls.get(name)
+            )
         for key, sample in self.pods.items():
             namespace, _, name = key.partition("/")
             container = ContainerMetrics(usage=as_usage(sample.values))
-            yield PodMetrics(Meta(name, namespace), sample.at, (container,))
+            yield PodMetrics(
+                Meta(name, namespace), sample.at, (container,), stall=self.stalls.get(key)
+            )
 
 
 class MetricSource(Protocol):

@@ -1,6 +1,6 @@
 """`trimtab plan -o json`."""
 
-from trimtab.criteria.table import CRITERIA
+from trimtab.criteria.table import CONTENTION, CRITERIA
 from trimtab.messages.scores import Shares
 from trimtab.objects.kinds import Json
 from trimtab_app.cluster_plan import ClusterPlan
@@ -23,6 +23,11 @@ def plan_json(plan: ClusterPlan) -> Json:
                 "reason": score.reason,
                 "utilization": _shares_json(score.utilization),
                 "utilization_after": _shares_json(plan.utilization_after(score)),
+                **(
+                    {CONTENTION.name: score.contention.model_dump(mode="json")}
+                    if score.contention
+                    else {}
+                ),
             }
             for score in plan.scores
         ],

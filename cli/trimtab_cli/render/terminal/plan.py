@@ -11,6 +11,7 @@ from rich.text import Text
 
 from trimtab.base.words import first_few, pluralize, printable
 from trimtab.criteria.criterion import Criterion
+from trimtab.criteria.table import CONTENTION
 from trimtab.messages.scores import NodeScore, Shares
 from trimtab_app.cluster_plan import ClusterPlan
 from trimtab_app.other_strategies import other_strategies_note
@@ -146,6 +147,10 @@ def _node_columns(console: Console, plan: ClusterPlan) -> list[_NodeColumn]:
             return Text()
         return _change(row.now.by_criterion()[criterion], row.after.by_criterion()[criterion])
 
+    def waiting(row: _NodeRow) -> Text:
+        contention = row.score.contention
+        return Text(f"{100 * contention.for_cores:.0f}") if contention else Text("?", "dim")
+
     columns = [
         _NodeColumn(Column("NODE", overflow="fold"), node),
         _NodeColumn(Column("STATE", no_wrap=True), state),
@@ -158,6 +163,9 @@ def _node_columns(console: Console, plan: ClusterPlan) -> list[_NodeColumn]:
         if weight or not criterion.optional:
             layout = Column(f"{criterion.heading} %", justify="right", no_wrap=True)
             columns.append(_NodeColumn(layout, partial(share_change, criterion)))
+    if any(score.contention for score in plan.scores):
+        layout = Column(f"{CONTENTION.heading} %", justify="right", no_wrap=True)
+        columns.append(_NodeColumn(layout, waiting))
     return columns
 
 

@@ -16,6 +16,7 @@ from trimtab_planner.strategies.balance.move_reason import move_reason
 from trimtab_planner.strategies.balance.objective import Objective
 from trimtab_planner.strategies.balance.passes import Pass
 from trimtab_planner.strategies.balance.thresholds import may_soon_pass_ceiling
+from trimtab_planner.strategies.balance.waiting import note_waiting
 from trimtab_planner.strategies.interface import Strategy
 
 _DOUBLES_UP = "; doubles up with another replica, as nothing else relieves the node"
@@ -27,6 +28,7 @@ class Balance(Strategy):
 
     def add_moves(self) -> None:
         inputs, pool, plan = self.inputs, self.inputs.pool, self.plan
+        note_waiting(plan, inputs)
         hot = pool.scored_sources  # now, or within `scoring.hold`
         if pool.departures.any():  # an earlier strategy may have done enough
             hot = hot & (pool.projected.hot | (pool.departures == 0))
@@ -58,7 +60,7 @@ class Balance(Strategy):
             )
 
     def reason(self, step: Step) -> str:
-        return move_reason(step, self._objective)
+        return move_reason(step, self._objective, self.inputs.pool.node_shares)
 
     def planned_moves(self) -> list[PlannedMove]:
         """Each gets the gain in balance that a review should check."""
