@@ -37,5 +37,5 @@ def why_node_stays(
     pods = filter(keeps_node_in_use, cluster.pods_by_node[move.source])
     if staying := sorted(pod.key for pod in pods if pod.key not in leaving):
         reason = f"it was to help empty {move.source}, which keeps {first_few(staying)}"
-        return Refusal(reason, code="node-stays", transient=True)
+        return Refusal(reason, code="node-not-emptied", transient=True)
     return None

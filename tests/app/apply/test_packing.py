@@ -22,11 +22,11 @@ def test_a_failed_move_drops_the_others_off_its_node():
     applying = packing()
     assert applying.step() == ["a"]
     applying.end(undone(Cause("it was never Ready", code="not-ready")))
-    assert applying.finish() == ["not-ready", "node-stays", "node-stays", None]
+    assert applying.finish() == ["not-ready", "node-not-emptied", "node-not-emptied", None]
 
 
 def test_a_pod_that_came_after_the_plan_keeps_the_node():
-    assert packing("new").finish() == ["node-stays"] * 3 + [None]
+    assert packing("new").finish() == ["node-not-emptied"] * 3 + [None]
 
 
 def test_a_pod_that_has_gone_by_itself_drops_no_other_move():

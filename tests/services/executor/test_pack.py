@@ -99,6 +99,6 @@ async def test_a_failed_move_drops_its_nodes_others_and_ends_the_hold(
     await executor.order((web, "n2"), (api, "n3"), strategy="pack")
     await until(lambda: held(scene) == ["n1"], "the hold")
     assert await executor.results(2) == ["undone", "refused"]
-    assert executor.records[1].code == "node-stays"
+    assert executor.records[1].code == "node-not-emptied"
     await scene.ends_up(web=["n1"], api=["n1"])
     await until(lambda: not held(scene), "the hold to be lifted")
