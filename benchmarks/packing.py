@@ -1,6 +1,6 @@
 """`pack` on real traces: against a lower bound on nodes, and over a simulated week.
 
-python -m benchmarks.packing [--openb FOLDER] [--bitbrains TRACE [--week] [--load 0.5]] [--seeds 20]
+python -m benchmarks.packing [--openb FOLDER] [--bitbrains TRACE [--week] [--load 0.5]] [--seeds 30]
 """
 
 import argparse
@@ -190,7 +190,7 @@ def main() -> None:
     parser.add_argument("--week", action="store_true", help="simulate a week of Bitbrains")
     # A trace is scaled to fill the cluster that it is laid on. Packing needs room to spare.
     parser.add_argument("--load", type=float, default=0.5, help="scales Bitbrains' usage")
-    parser.add_argument("--seeds", type=int, nargs="+", default=[20, 21])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[30, 31])
     arguments = parser.parse_args()
     if not (arguments.bitbrains or (arguments.openb and not arguments.week)):
         parser.error("name a trace: --openb or --bitbrains, which --week needs")

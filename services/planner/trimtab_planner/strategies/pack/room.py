@@ -16,7 +16,7 @@ from trimtab_planner.scenarios import Scenarios
 
 ALL_AT_PEAK = -2  # on the scenario axis, if there is history
 _FLOAT32_ROUNDING = 1e-6
-_TARGETS_TRIED_AT_ONCE = 16
+_TARGETS_TRIED_AT_ONCE = 32
 _BEST_FIT_WEIGHT = 0.01
 _LEAST_NEED = 1e-9
 
@@ -38,7 +38,7 @@ class Demand:
     amounts: Floats  # by dimension, at present
     usage: Float32s  # channel x moment
     typical: Floats  # by dimension, with load at the pool's busiest moment
-    size: float  # its largest share of what the pool uses
+    size: float  # its largest share of what the pool uses, at its own peak
 
 
 class Room:
@@ -76,6 +76,8 @@ class Room:
         self.used = self.capacity - with_load(free, self._ceiling - at_busiest)
         self._free = with_load(free, self._ceiling + ROUNDING - projected.shares.T[self._channels])
         self._free_at_peak = with_load(free, self._headroom(slice(None)).T)
+        # Such a node can take no pod, however much room it has when the pool is busiest.
+        self.passes_ceiling = self._shares.max(axis=(1, 2)) > self._ceiling + _FLOAT32_ROUNDING
         self._mix = np.maximum(self.used.sum(axis=1), _LEAST_NEED)[:, None]
 
         self.target_of: dict[Demand, int] = {}
@@ -94,7 +96,8 @@ class Room:
             usage = usage.repeat(len(self._moments), axis=1)
         amounts = np.concatenate([requests, candidate.usage[self._channels]])
         typical = self.at_busiest(candidate.movable.needs.requests, usage)
-        size, number = float((typical / self._mix[:, 0]).max()), len(self._demands)
+        at_peak = np.concatenate([requests, usage[self._channels].max(axis=1)])
+        size, number = float((at_peak / self._mix[:, 0]).max()), len(self._demands)
         if number == len(self._targets):
             self._targets = np.concatenate([self._targets, np.full_like(self._targets, -1)])
             self._amounts = np.concatenate([self._amounts, self._amounts])
@@ -140,8 +143,8 @@ class Room:
         return np.asarray((self._free[needed] >= amounts[needed, None]).all(axis=0))
 
     def under_ceiling_at_peak(self, demand: Demand, nodes: Indexes | slice) -> Mask:
-        shares = self._shares[nodes] + demand.usage * self._share_per_unit[nodes]
-        under: Mask = shares.max(axis=(1, 2)) <= self._ceiling + _FLOAT32_ROUNDING
+        fullest = self._peaks_with(demand, nodes).max(axis=1)
+        under: Mask = fullest <= self._ceiling + _FLOAT32_ROUNDING
         return under
 
     def best_target(self, demand: Demand, allowed: Mask, drawbacks: Float32s) -> int | None:
@@ -152,22 +155,47 @@ class Room:
         if placed := self._replicas.get(demand.owner):
             drawbacks = drawbacks.copy()
             drawbacks[list(placed)] += list(placed.values())
-        # Room is worth as much as it holds of the pool's own mix of needs. Ten free cores with no
-        # free memory are worth nothing, so a pod that needs only cores costs nothing there.
-        free = self._free_at_peak.take(nodes, axis=1) / self._mix
-        worth = free.min(axis=0)
-        worth_after = (free - demand.typical[:, None] / self._mix).min(axis=0)
-        waste = worth - worth_after + _BEST_FIT_WEIGHT * worth
-        costs = drawbacks[nodes] + waste / (2 * np.abs(waste).max() + _LEAST_NEED)
+        costs = drawbacks[nodes] + self._waste(nodes, demand.typical[:, None])
         best = nodes[[costs.argmin()]]
-        if self.under_ceiling_at_peak(demand, best)[0]:
-            return int(best[0])
+        if len(self._moments) == 1 and self.under_ceiling_at_peak(demand, best)[0]:
+            return int(best[0])  # with no history, those costs are exact
+        # Looking at every moment is slow, so the likeliest targets are tried first.
         in_order = nodes[np.argsort(costs, kind="stable")]
         for start in range(0, len(in_order), _TARGETS_TRIED_AT_ONCE):
             some = in_order[start : start + _TARGETS_TRIED_AT_ONCE]
-            if (under := self.under_ceiling_at_peak(demand, some)).any():
-                return int(some[under.argmax()])
+            if (target := self._best_at_peak(demand, some, drawbacks)) is not None:
+                return target
         return None
+
+    def _best_at_peak(self, demand: Demand, nodes: Indexes, drawbacks: Float32s) -> int | None:
+        """A pod takes only what it adds to a node's peak, which is little if they peak apart."""
+        peaks = self._peaks_with(demand, nodes)
+        under = peaks.max(axis=1) <= self._ceiling + _FLOAT32_ROUNDING
+        if not under.any():
+            return None
+        nodes, first_channel = nodes[under], len(self.resources)
+        left = (self._ceiling - peaks[under][:, self._channels].T) * self._load_capacity[:, nodes]
+        taken = np.repeat(demand.typical[:, None], len(nodes), axis=1)
+        taken[first_channel:] = self._free_at_peak[first_channel:, nodes] - left
+        return int(nodes[(drawbacks[nodes] + self._waste(nodes, taken)).argmin()])
+
+    def _waste(self, nodes: Indexes, taken: Floats) -> Floats:
+        """What the room that is taken was worth, scaled to weigh less than any drawback.
+
+        Room is worth as much as it holds of the pool's own mix of needs. Ten free cores with no
+        free memory are worth nothing, so a pod that needs only cores costs nothing there.
+        """
+        free = self._free_at_peak.take(nodes, axis=1) / self._mix
+        worth, worth_after = free.min(axis=0), (free - taken / self._mix).min(axis=0)
+        waste = worth - worth_after + _BEST_FIT_WEIGHT * worth
+        scaled: Floats = waste / (2 * np.abs(waste).max() + _LEAST_NEED)
+        return scaled
+
+    def _peaks_with(self, demand: Demand, nodes: Indexes | slice) -> Float32s:
+        """Node x channel."""
+        shares = self._shares[nodes] + demand.usage * self._share_per_unit[nodes]
+        peaks: Float32s = shares.max(axis=2)
+        return peaks
 
     def place(self, demand: Demand, target: int | None) -> None:
         """Put the pod on a target, or with None back on its source."""

@@ -61,7 +61,7 @@ class Search:
 
         self._own_use = sources.own_use()
         used = np.maximum(room.used - self._own_use[:, None], 0)
-        free = np.maximum(room.capacity - room.used, 0) * self._targets
+        free = np.maximum(room.capacity - room.used, 0) * (self._targets & ~room.passes_ceiling)
         self._totals = Totals(capacity=used + free, used=used)
         self._order = self._likeliest_first()
 
