@@ -85,6 +85,7 @@ def assert_fits(granted, selection, also_allowed=frozenset()):
         (False, (), {}),
         (False, OPTIONAL_SERVICES, {}),
         (True, (), {"metrics": {"source": "kubelet"}}),
+        (True, (), {"planning": {"strategies": ["balance", "pack"]}}),
         (True, OPTIONAL_SERVICES, {"include_namespaces": ["shop"]}),
     ],
 )

@@ -8,6 +8,7 @@ from trimtab_app.cluster_plan import ClusterPlan
 from trimtab_cli.render.html.charts import Tile, heat_legend, node_tiles
 from trimtab_cli.render.html.markup import list_section, page, section, table, table_section, tag
 from trimtab_cli.render.html.reach import reach_section
+from trimtab_cli.render.pack_summary import PACK_TITLE, pack_lines
 from trimtab_planner.pool_plan import Skip
 
 _MOVE_COLUMNS = ("Pod", "From", "To", "Method", "Strategy", "Reason")
@@ -25,6 +26,7 @@ def plan_page(plan: ClusterPlan) -> str:
         "Trimtab's plan",
         f"{_summary(plan)} Nothing was changed.",
         section("Nodes", heat_legend(), *(_pool_now_and_after(plan, name) for name in plan.pools)),
+        list_section(PACK_TITLE, pack_lines(plan)),
         table_section("Moves", _MOVE_COLUMNS, moves),
         _evacuation_section(plan),
         list_section("Why not more?" if moves else "Why did nothing move?", plan.other_notes),

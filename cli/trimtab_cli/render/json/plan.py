@@ -5,6 +5,7 @@ from trimtab.messages.scores import Shares
 from trimtab.objects.kinds import Json
 from trimtab_app.cluster_plan import ClusterPlan
 from trimtab_app.reach.tally import Portion, Reach
+from trimtab_cli.render.pack_summary import pack_json
 
 _DECIMALS = 6
 
@@ -52,6 +53,7 @@ def plan_json(plan: ClusterPlan) -> Json:
         ],
         "imbalance": {"before": _rounded(before), "after": _rounded(after)},
         **({"reach": _reach_json(plan.reach)} if plan.reach else {}),
+        **pack_json(plan),
         "notes": plan.notes,
         "warnings": plan.warnings,
     }

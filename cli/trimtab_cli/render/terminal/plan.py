@@ -13,6 +13,7 @@ from trimtab.base.words import first_few, pluralize, printable
 from trimtab.criteria.criterion import Criterion
 from trimtab.messages.scores import NodeScore, Shares
 from trimtab_app.cluster_plan import ClusterPlan
+from trimtab_cli.render.pack_summary import PACK_TITLE, pack_lines
 from trimtab_cli.render.terminal.console import new_console, share_bar
 from trimtab_cli.render.terminal.reach import print_reach
 from trimtab_cli.render.terminal.sections import print_how_many_more, print_section
@@ -44,6 +45,7 @@ def print_plan(plan: ClusterPlan, *, everything: bool) -> None:
     strategies = plan.inputs.settings.planning.strategies
     moves = [move_line(each, with_strategy=len(set(strategies)) > 1) for each in plan.moves]
     section(_moves_heading(plan), moves, _MOST_MOVES)
+    section(PACK_TITLE, pack_lines(plan))
     if plan.evacuation_note:
         staying = ((skip.pod, skip.reason) for skip in plan.evacuation.skipped)
         lines = [plan.evacuation_note, *_lines_by_reason(staying, everything)]
