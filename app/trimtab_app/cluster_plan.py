@@ -120,8 +120,12 @@ class ClusterPlan:
         done |= {skip.pod for skip in self.evacuation.skipped}
         # One pool may make the room that another could not.
         done |= {each.move.for_pod for each in self.moves if each.move.for_pod}
-        others = (skip for plan in self.settled.last.pools.values() for skip in plan.skipped)
-        return [skip for skip in others if skip.pod not in done]
+        first, last = self.settled.first, self.settled.last
+        skips = [skip for plan in last.pools.values() for skip in plan.skipped]
+        if last is not first:  # the nodes that are hot now are relieved by then
+            known = {skip.pod for skip in skips}
+            skips += (s for s in first.skipped if s.strategy == "balance" and s.pod not in known)
+        return [skip for skip in skips if skip.pod not in done]
 
     @property
     def notes(self) -> list[str]:

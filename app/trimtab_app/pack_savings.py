@@ -19,16 +19,17 @@ class PackSavings(NamedTuple):
 
     @classmethod
     def of(cls, plan: ClusterPlan) -> Self | None:
-        """None if `pack` moves nothing."""
-        sources: set[str] = set()
-        targets: dict[str, float] = {}
-        for pool_plan in plan.pools.values():
-            pool = pool_plan.pool
-            for move in (each.move for each in pool_plan.moves if each.move.strategy == PACK):
-                sources.add(move.source)
-                targets[move.target] = float(
-                    pool.projected.shares[pool.index_of[move.target]].max()
-                )
+        """None if `pack` empties no node."""
+        moves = [each.move for each in plan.moves if each.move.strategy == PACK]
+        # A node that `balance` then needs for relief is not saved.
+        sources = {move.source for move in moves} - {each.move.target for each in plan.moves}
+        pools = [each.pool for each in plan.settled.last.pools.values()]
+        targets = {
+            move.target: float(pool.projected.shares[pool.index_of[move.target]].max())
+            for move in moves
+            for pool in pools
+            if move.target in pool.index_of
+        }
         if not sources:
             return None
         table = plan.inputs.cluster.table

@@ -9,6 +9,7 @@ from trimtab_app.other_strategies import other_strategies_note
 from trimtab_cli.render.html.charts import Tile, heat_legend, node_tiles
 from trimtab_cli.render.html.markup import list_section, page, section, table, table_section, tag
 from trimtab_cli.render.html.reach import reach_section
+from trimtab_cli.render.pack_summary import PACK_TITLE, pack_lines
 from trimtab_cli.render.skips import skips_by_title
 from trimtab_planner.pool_plan import Skip
 
@@ -28,6 +29,7 @@ def plan_page(plan: ClusterPlan) -> str:
         "Trimtab's plan",
         f"{_summary(plan)} Nothing was changed.",
         section("Nodes", heat_legend(), *(_pool_now_and_after(plan, name) for name in plan.pools)),
+        list_section(PACK_TITLE, pack_lines(plan)),
         table_section("Moves", _MOVE_COLUMNS, moves),
         _evacuation_section(plan),
         list_section("Why not more?" if moves else "Why did nothing move?", plan.other_notes),

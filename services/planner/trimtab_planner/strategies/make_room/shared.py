@@ -1,7 +1,6 @@
-"""What all the pools and laps of a round share."""
+"""What all the pools of a round share."""
 
 from trimtab.base.arrays import Mask
-from trimtab.base.refusal import Refusal
 from trimtab.guards.pending_pods import unschedulable_pods
 from trimtab.guards.placeholders import placeholders_of
 from trimtab.guards.rivals import Rivals
@@ -9,7 +8,6 @@ from trimtab.guards.targets import TargetRules
 from trimtab_planner.pool import Pool
 from trimtab_planner.strategies.interface import PlanInputs
 from trimtab_planner.strategies.make_room.coming_nodes import ComingNodes
-from trimtab_planner.strategies.make_room.effort import Effort
 from trimtab_planner.strategies.make_room.free_room import FreeRoom
 
 
@@ -31,6 +29,4 @@ class Shared:
         self.served = set(self.kept_earlier)  # and the keys of the pods that this plan has room for
         self.possible_nodes: dict[str, Mask | None] = {}  # by pod key
 
-        self.efforts: dict[Pool, Effort] = {}
-        self.refusals: dict[Pool, dict[str, Refusal]] = {}  # then by pod key
         self.told_by: dict[tuple[str, str], Pool] = {}  # by pod key and refusal code
