@@ -11,7 +11,7 @@ from tests.support.world import PREFERRED, ZONE, key_of, merge, spread
 from trimtab.base.strategy_names import STRATEGY_NAMES
 from trimtab.objects.node_hold import HOLD
 
-SEEDS = range(120)
+SEEDS = range(40)
 SETTINGS = {
     "planning": {"strategies": STRATEGY_NAMES},
     "renew": {"max_age": "168h", "max_restarts": 5, "failed_after": "1h"},

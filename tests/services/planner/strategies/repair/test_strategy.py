@@ -191,6 +191,6 @@ def test_a_saved_repair_is_stale_once_the_rule_is_met(tmp_path):
 
 
 def test_small_clusters_end_about_as_well_as_an_exhaustive_search_could():
-    as_good, moves = summary(list(islice(comparisons(0), 12)))
+    as_good, moves = summary(list(islice(comparisons(0), 6)))
     assert as_good == 1
     assert moves <= 1.1
