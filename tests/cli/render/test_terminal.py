@@ -49,7 +49,7 @@ def test_an_evacuation_has_its_own_heading_and_each_move_its_strategy(cli, monke
     assert "shop/huge-5d8f-0: old -> any node with room (evacuate: old is marked" in screen
     assert "shop/web-5d8f-0: hot -> cold (balance: eases cpu" in screen
     assert "Nodes that are going\n  Emptying old: 1 pod would stay, and 1 pod would wait" in screen
-    assert "Why not more?" not in screen
+    assert "Why not more?\n  After these moves, no node is hot" in screen
     assert "cold (old is marked" in cli("plan", "--from", file, "--strategy", "evacuate").stdout
 
 
@@ -65,7 +65,8 @@ def test_an_evacuation_misses_no_metrics(cli):
 def test_the_reach_takes_a_few_lines(cli, monkeypatch):
     monkeypatch.setenv("COLUMNS", "400")
     file = cli.file(eks().snapshot())
-    headline, *lines = cli("plan", "--from", file).stdout.partition("Reach: ")[2].splitlines()
+    screen = cli("plan", "--from", file).stdout
+    headline, *lines = screen.partition("Reach: ")[2].partition("\n\n")[0].splitlines()
     assert headline.startswith("32% of CPU and ")
     assert len(lines) == 8
     assert "cannot-surge: shop/StatefulSet/kafka and 1 more. Cure: set planning.evict." in lines[1]

@@ -31,7 +31,7 @@ class MakeRoom(Strategy):
         self._for_pod: dict[str, str] = {}  # by the key of the pod that moves
         if not any(map(is_unschedulable, self.inputs.cluster.pods_by_node[""])):
             return
-        self._refusals = self._shared.refusals.setdefault(self.inputs.pool, {})
+        self._refusals: dict[str, Refusal] = {}  # by pod key
         self._count_load_to_come()
         for way in self._let_in(self._queue()):
             key = way.pending.pod.key
@@ -63,7 +63,7 @@ class MakeRoom(Strategy):
         """The target rules count only the requests of a pod that earlier moves are for."""
         cluster, pool = self.inputs.cluster, self.inputs.pool
         for key, node in self._shared.kept_earlier.items():
-            if node in pool.index_of and key not in self._refusals:  # a later lap finds it there
+            if node in pool.index_of:
                 pool.expect(PendingPod(self._shared.pods[key], cluster, pool).usage, node, 1)
                 reason = f"room is being made for it on {node}"
                 self._refusals[key] = Refusal(reason, code="room-is-being-made", cure=_IF_LEFT)
@@ -113,9 +113,7 @@ class MakeRoom(Strategy):
         if not queue:
             return []
         inputs, shared = self.inputs, self._shared
-        effort = shared.efforts.setdefault(
-            inputs.pool, Effort(len(inputs.pool.index_of), len(inputs.cluster.table))
-        )
+        effort = Effort(len(inputs.pool.index_of), len(inputs.cluster.table))
         search = RoomSearch(inputs, self.draft, shared.room, shared.rivals, effort, shared.served)
         ways: list[Way] = []
         waiting = queue
