@@ -2,19 +2,20 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterable
+from collections.abc import AsyncIterable, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import faust
-from aiokafka import TopicPartition
+from aiokafka import ConsumerRecord, TopicPartition
 from faust.contrib.asgi import faust_app_running
 
 from trimtab.base.errors import OutageError
 from trimtab.bus.interface import Handler
-from trimtab.bus.kafka.bus import KafkaBus, Record
+from trimtab.bus.kafka.bus import KafkaBus
 from trimtab.bus.kafka.connection import REQUEST_SECONDS, SESSION_SECONDS, Connection
 from trimtab.messages.metrics import NodeUsage
 from trimtab.process.health import HEALTH
@@ -24,6 +25,22 @@ log = logging.getLogger(__name__)
 
 READER = "scorer"
 _CHECK_SECONDS = 2
+_QUEUED_BATCHES = 32  # of up to 1 MiB each
+
+
+class _Batches:
+    """Has Faust treat a partition's fetched records as one event, with the last one's offset.
+
+    Faust spends more on an event than we do on reading and scoring a message. It commits past the
+    offsets in between as it would on a compacted topic.
+    """
+
+    def iterate(self, fetched: Mapping[Any, list[ConsumerRecord]]) -> Iterator[tuple[Any, Any]]:
+        for partition, records in fetched.items():
+            # Faust misses a gap that follows offset 0, and then never commits. So leave none there.
+            batches = [records[:1], records[1:]] if records[0].offset == 1 else [records]
+            for batch in filter(None, batches):
+                yield partition, replace(batch[-1], value=batch)
 
 
 class Agent:
@@ -55,27 +72,25 @@ class Agent:
             broker_heartbeat_interval=1,
             broker_request_timeout=4 * REQUEST_SECONDS,
             broker_rebalance_timeout=2 * SESSION_SECONDS,
+            ConsumerScheduler=_Batches,
             datadir=folder,  # the root filesystem may be read-only
             env_prefix="TRIMTAB_FAUST_",  # else a variable such as BROKER_URL would override us
+            stream_buffer_maxsize=_QUEUED_BATCHES,
             topic_allow_declare=False,  # Faust's own defaults would give one replica
             topic_disable_leader=True,
             web_enabled=False,
         )
-        topic = app.topic(
-            self._topic, value_type=bytes, value_serializer="raw", key_serializer="raw"
-        )
+        topic = app.topic(self._topic, value_serializer="raw", key_serializer="raw")
         # One at a time: with more, Faust can commit past a message that is still in flight.
         app.agent(topic, name="score", concurrency=1)(self._score)
         return app
 
     async def _score(self, stream: Any) -> None:
-        events: AsyncIterable[Any] = stream.events()
-        async for event in events:
+        batches: AsyncIterable[list[ConsumerRecord]] = stream
+        async for batch in batches:
             # Faust acknowledges an event even when this body raises, so retrying happens inside it.
-            message = event.message
-            record = Record(message.partition, message.offset, message.timestamp, message.value)
             try:
-                await self._bus.deliver(record, NodeUsage, READER, self._handler)
+                await self._bus.deliver(batch, NodeUsage, READER, self._handler)
             except Exception as error:  # Faust would swallow it and restart the agent
                 self._bug = error
             self._handled_count += 1

@@ -6,10 +6,9 @@ import time
 from contextlib import suppress
 from datetime import timedelta
 from functools import partial
-from itertools import chain
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
-from aiokafka import TopicPartition
+from aiokafka import ConsumerRecord, TopicPartition
 from aiokafka.errors import CommitFailedError, IllegalStateError
 from pydantic import ValidationError
 
@@ -36,15 +35,6 @@ log = logging.getLogger(__name__)
 MAX_BYTES = 900_000  # brokers take 1 MB by default
 _QUOTED_BYTES = 2**16  # of the value in a dead letter
 _QUOTED_FAULTS = 3
-
-
-class Record(NamedTuple):
-    """A message as Kafka holds it, whether aiokafka or Faust fetched it."""
-
-    partition: int
-    offset: int
-    timestamp: float  # in seconds
-    value: bytes | None
 
 
 class KafkaBus:
@@ -98,26 +88,30 @@ class KafkaBus:
                 await asyncio.sleep(1)
 
     async def deliver(
-        self, record: Record, kind: type[M], reader: str, handler: Handler[M]
+        self, batch: list[ConsumerRecord], kind: type[M], reader: str, handler: Handler[M]
     ) -> None:
-        """Return only when the record has been dealt with, and so may be acknowledged."""
-        topic, age = self.connection.topic(kind), time.time() - record.timestamp
-        LAG.set(age, topic, reader)
-        dead_letters = DEAD_LETTERS.labels(topic)  # at 0, or PromQL's increase misses the first
-        if issubclass(kind, NodeMessage) and age > self._max_age:
-            return
-        try:
-            message = kind.model_validate_json(record.value or b"")
-        except ValidationError as error:
-            letter = _dead_letter(record, topic, reader, error)
-            log.warning(
-                "Set aside %s/%d@%d: %s", topic, record.partition, record.offset, letter.reason
-            )
-            dead_letters.inc()
-            if kind is not DeadLetter:
-                await retry_during_outage(partial(self.publish, letter))
-        else:
-            await retry_during_outage(partial(handler, message))
+        """Return only when every record has been dealt with, and so may be acknowledged."""
+        topic, expires = self.connection.topic(kind), issubclass(kind, NodeMessage)
+        DEAD_LETTERS.labels(topic)  # at 0, or PromQL's increase misses the first
+        for record in batch:
+            age = time.time() - record.timestamp / 1000
+            LAG.set(age, topic, reader)
+            if expires and age > self._max_age:
+                continue
+            try:
+                message = kind.model_validate_json(record.value or b"")
+            except ValidationError as error:
+                await self._set_aside(_dead_letter(record, reader, error))
+            else:
+                await retry_during_outage(partial(handler, message))
+
+    async def _set_aside(self, letter: DeadLetter) -> None:
+        log.warning(
+            "Set aside %s/%d@%d: %s", letter.origin, letter.partition, letter.offset, letter.reason
+        )
+        DEAD_LETTERS.labels(letter.origin).inc()
+        if letter.origin != self.connection.topic(DeadLetter):
+            await retry_during_outage(partial(self.publish, letter))
 
     async def _consume_until_outage(self, kind: type[M], reader: str, handler: Handler[M]) -> None:
         topic = self.connection.topic(kind)
@@ -130,10 +124,8 @@ class KafkaBus:
             with HEALTH.expecting_heartbeats(f"The {reader}'s reading of {topic}") as beat:
                 while True:
                     batches = await consumer.getmany(timeout_ms=1000, max_records=1000)
-                    for each in chain.from_iterable(batches.values()):
-                        seconds = each.timestamp / 1000
-                        record = Record(each.partition, each.offset, seconds, each.value)
-                        await self.deliver(record, kind, reader, handler)
+                    for batch in batches.values():
+                        await self.deliver(batch, kind, reader, handler)
                     if batches:
                         await _commit(consumer, batches)
                     beat()
@@ -161,14 +153,14 @@ async def _commit(consumer: Any, batches: dict[TopicPartition, list[Any]]) -> No
             await consumer.commit(next_offsets)
 
 
-def _dead_letter(record: Record, topic: str, reader: str, error: ValidationError) -> DeadLetter:
+def _dead_letter(record: ConsumerRecord, reader: str, error: ValidationError) -> DeadLetter:
     faults = []
     for fault in error.errors()[:_QUOTED_FAULTS]:
         field = ".".join(map(str, fault["loc"])) or "value"
         faults.append(f"{field}: {fault['msg']}")
     return DeadLetter(
         at=clock.now(),
-        origin=topic,
+        origin=record.topic,
         partition=record.partition,
         offset=record.offset,
         reader=reader,
