@@ -1,6 +1,6 @@
 """How services talk: the promises that every bus keeps."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from typing import Protocol, TypeVar
 
 from trimtab.messages.envelope import Message
@@ -12,6 +12,9 @@ Handler = Callable[[M], Awaitable[None]]
 class Bus(Protocol):
     async def publish(self, *messages: Message) -> None:
         """Returns once the messages are safe. Raises OutageError if they may not be."""
+
+    async def publish_in_parts(self, parts: Iterable[Sequence[Message]]) -> None:
+        """The same for parts that take time to make: one is on its way while the next is made."""
 
     async def consume(self, kind: type[M], reader: str, handler: Handler[M]) -> None:
         """Until cancelled, hand each message to one of the consumers that share a reader's name.

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import defaultdict, deque
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -37,6 +38,10 @@ class MemoryBus:
             for backlog in self._backlogs[message.topic].values():
                 backlog.messages.append(message)
                 backlog.arrived.set()
+
+    async def publish_in_parts(self, parts: Iterable[Sequence[Message]]) -> None:
+        for part in parts:
+            await self.publish(*part)
 
     async def consume(self, kind: type[M], reader: str, handler: Handler[M]) -> None:
         fresh = _Backlog(deque(self._retained[kind.topic]))

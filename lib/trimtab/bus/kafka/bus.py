@@ -3,9 +3,11 @@
 import asyncio
 import logging
 import time
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import timedelta
 from functools import partial
+from itertools import groupby
 from typing import Any, Self
 
 from aiokafka import ConsumerRecord, TopicPartition
@@ -57,22 +59,19 @@ class KafkaBus:
         await create_topics(self.connection)
 
     async def publish(self, *messages: Message) -> None:
-        if not messages:
-            return
-        producer = await self._connected_producer()
+        if messages:
+            await self.publish_in_parts([messages])
+
+    async def publish_in_parts(self, parts: Iterable[Sequence[Message]]) -> None:
+        producer, loop = await self._connected_producer(), asyncio.get_running_loop()
         deliveries = []
         try:
             with self.connection.errors_as_outages():
-                async with asyncio.timeout(2 * REQUEST_SECONDS):
-                    for message in messages:
-                        topic = self.connection.topic(type(message))
-                        key, value = message.pool.encode(), message.model_dump_json().encode()
-                        if (size := len(key) + len(value)) > MAX_BYTES:
-                            log.warning("Dropped a message of %d bytes for %s.", size, topic)
-                            continue
-                        await wait_for_write_permit()
-                        deliveries.append(await producer.enqueue(topic, key, value))
-                        PUBLISHED.labels(topic).inc()
+                async with asyncio.timeout(None) as deadline:
+                    for part in parts:
+                        # The time that a part took to make is not the brokers' fault.
+                        deadline.reschedule(loop.time() + 2 * REQUEST_SECONDS)
+                        deliveries += await self._enqueue(producer, part)
                     await asyncio.gather(*deliveries)
         except OutageError:
             await self._disconnect(producer)  # some failures leave a producer useless
@@ -104,6 +103,23 @@ class KafkaBus:
                 await self._set_aside(_dead_letter(record, reader, error))
             else:
                 await retry_during_outage(partial(handler, message))
+
+    async def _enqueue(
+        self, producer: Producer, messages: Sequence[Message]
+    ) -> list[asyncio.Future[object]]:
+        deliveries = []
+        for kind, of_one_kind in groupby(messages, type):
+            topic = self.connection.topic(kind)
+            published, as_json = PUBLISHED.labels(topic), kind.__pydantic_serializer__.to_json
+            for message in of_one_kind:
+                key, value = message.pool.encode(), as_json(message)
+                if (size := len(key) + len(value)) > MAX_BYTES:
+                    log.warning("Dropped a message of %d bytes for %s.", size, topic)
+                    continue
+                await wait_for_write_permit()
+                deliveries.append(await producer.enqueue(topic, key, value))
+                published.inc()
+        return deliveries
 
     async def _set_aside(self, letter: DeadLetter) -> None:
         log.warning(
