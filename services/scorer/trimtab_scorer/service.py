@@ -32,7 +32,8 @@ class Scorer:
 
     async def on_usage(self, usage: NodeUsage) -> None:
         """After an OutageError the same message comes again, and finds its cycle still due."""
-        if nodes := self._cycles.add(usage, clock.now()):
+        # Scoring reads no pods, and a cycle's worth would burden the garbage collector.
+        if nodes := self._cycles.add(usage.model_copy(update={"pods": {}}), clock.now()):
             self._due[usage.pool] = nodes
         if due := self._due.get(usage.pool):
             if self._cycles.is_fresh(due[0], clock.now()):
