@@ -42,6 +42,14 @@ async def test_messages_arrive_whole_and_in_order_within_a_pool(bus):
     assert sorted(received, key=lambda m: m.pool) == sorted(sent, key=lambda m: m.pool)
 
 
+async def test_parts_arrive_in_order_whatever_they_hold(bus):
+    sent = [note(str(n)) for n in range(5)]
+    await bus.publish_in_parts(iter([sent[:2], [], [sent[2], *cycle(0.5), sent[3]], sent[4:]]))
+    async with reading(bus, AuditRecord) as received, reading(bus, NodeUsage) as metrics:
+        assert await arrive(received, 5) == sent
+        await arrive(metrics, 1)
+
+
 async def test_each_reader_gets_its_own_topic_from_the_start(bus):
     record, (usage,) = note("early"), cycle(0.5)
     await bus.publish(record, usage)

@@ -8,6 +8,7 @@ from datetime import timedelta
 
 import aiohttp
 import pytest
+from aiokafka.admin import AIOKafkaAdminClient
 
 from tests.support.messages import cycle, send_raw
 from tests.support.servers import open_bus, reading
@@ -71,6 +72,24 @@ async def test_only_cycles_that_are_fresh_readable_and_complete_enough_are_score
     assert await scorer.stop(signal.SIGTERM) == 0
 
 
+async def test_every_message_of_a_batch_is_committed_even_after_a_lone_first_one(shell, kafka):
+    await shell.start("run", "--only", "scorer")
+    group = kafka.connection.group(NodeUsage, "scorer")
+    admin = AIOKafkaAdminClient(**kafka.connection.options)
+    await admin.start()
+
+    async def committed():
+        offsets = await admin.list_consumer_group_offsets(group)
+        return sum(max(each.offset, 0) for each in offsets.values())
+
+    async with reading(kafka, NodeScore) as scores, asyncio.timeout(90):
+        for size in (1, 20, 30):
+            await verdict(kafka, scores, cycle(*[0.5] * size))
+        while await committed() != 51:
+            await asyncio.sleep(0.2)
+    await admin.close()
+
+
 async def test_two_scorers_share_the_pools_and_one_takes_over_the_rest(shell, kafka):
     scorers = [await shell.start("run", "--only", "scorer") for _ in range(2)]
     pools = [f"pool-{number}" for number in range(8)]
@@ -100,9 +119,13 @@ async def test_no_cycle_is_lost_while_redis_is_down_and_readiness_says_so(shell,
             with pytest.raises(aiohttp.ClientResponseError, match="503"):
                 await scorer.get("/readyz")
             assert await scorer.get("/healthz") == "ok\n"
+            for number in range(100):  # more batches than the agent's queue holds
+                await kafka.publish(*cycle(0.5, pool=f"pool-{number}"))
+                await asyncio.sleep(0.02)
         finally:
             lab_redis.processes.start("redis")
-        await until(lambda: scores[-1].cycle == nodes[0].cycle, "the cycle that waited")
+        await until(lambda: len({score.cycle for score in scores}) == 102, "the cycles that waited")
+        assert nodes[0].cycle in {score.cycle for score in scores}
 
 
 async def test_the_scorer_stops_cleanly_even_while_the_broker_is_frozen(shell, lab_kafka):
