@@ -116,8 +116,8 @@ class _Pipeline:
 
     async def start(self, nodes: int, variables: dict[str, str]) -> None:
         """Returns when the first cycle, which is not counted, has arrived."""
-        folders = [".", "app", "cli", "lab", "lib", *self.checkout.glob("services/*")]
-        path = os.pathsep.join(str(self.checkout / folder) for folder in folders)
+        folders = [self.checkout / name for name in (".", "app", "cli", "lab", "lib")]
+        path = os.pathsep.join(map(str, [*folders, *self.checkout.glob("services/*")]))
         roles = ("benchmarks.pipeline", f"--nodes={nodes}")
         commands = {
             "collector": (*roles, "--role=collector"),

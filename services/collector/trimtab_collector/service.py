@@ -25,7 +25,7 @@ from trimtab_collector.smoothing import SmoothedUsage
 log = logging.getLogger(__name__)
 
 _LONGEST_CYCLE_SECONDS = 600
-_PARTS = 32
+_PARTS = 32  # at 5,000 nodes, each is then about one of the producer's batches
 
 
 class Collector:

@@ -108,8 +108,9 @@ class KafkaBus:
         self, producer: Producer, messages: Sequence[Message]
     ) -> list[asyncio.Future[object]]:
         deliveries = []
-        for kind, of_one_kind in groupby(messages, type):
+        for kind, of_one_kind in groupby(messages, lambda message: type(message)):
             topic = self.connection.topic(kind)
+            # `model_dump_json` would decode these bytes, only for us to encode them again.
             published, as_json = PUBLISHED.labels(topic), kind.__pydantic_serializer__.to_json
             for message in of_one_kind:
                 key, value = message.pool.encode(), as_json(message)
