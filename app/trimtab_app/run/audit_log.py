@@ -1,6 +1,7 @@
 """Logging each audit record that this process publishes."""
 
 import logging
+from collections.abc import Iterable, Sequence
 
 from trimtab.bus.interface import Bus, Handler, M
 from trimtab.messages.audit import AuditRecord
@@ -18,6 +19,10 @@ class AuditLoggingBus:
         for message in messages:
             if isinstance(message, AuditRecord):
                 _log_record(message)
+
+    async def publish_in_parts(self, parts: Iterable[Sequence[Message]]) -> None:
+        """Only metrics are sent this way, so there is nothing to log."""
+        await self._bus.publish_in_parts(parts)
 
     async def consume(self, kind: type[M], reader: str, handler: Handler[M]) -> None:
         await self._bus.consume(kind, reader, handler)

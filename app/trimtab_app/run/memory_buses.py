@@ -6,7 +6,7 @@ cross between groups: observers get them all, and an optional service may read t
 """
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -37,6 +37,10 @@ class GroupBus:
             for message in messages:
                 if isinstance(message, NodeScore):
                     await handler(message)
+
+    async def publish_in_parts(self, parts: Iterable[Sequence[Message]]) -> None:
+        for part in parts:
+            await self.publish(*part)
 
     async def consume(self, kind: type[M], reader: str, handler: Handler[M]) -> None:
         if self._reads_scores_of_others and issubclass(kind, NodeScore):

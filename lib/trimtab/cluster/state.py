@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 from trimtab.cluster.indexes import Groups, KindIndex
 from trimtab.cluster.needs import NO_RULES, InterPodRules, Needs, fields_that_decide_needs
 from trimtab.cluster.node_table import NodeTable
+from trimtab.cluster.roster import Roster
 from trimtab.messages.move import Move, recorded_move
 from trimtab.objects import kinds, marks
 from trimtab.objects.kinds import Kind, Unreadable
@@ -74,6 +75,7 @@ class Cluster:
         self._last_needs: dict[str, tuple[object, Needs]] = {}
         self._by_label: dict[str, dict[str, Groups[Pod]]] = {}  # by namespace, then label
         self._table: NodeTable | None = None
+        self._rosters: dict[str, Roster] = {}  # by node
         for item in objects:
             self.put(item)
 
@@ -134,6 +136,14 @@ class Cluster:
                     index.add(pod.labels[label], pod.key, pod)
         return indexes[label]
 
+    def roster(self, node: str) -> Roster:
+        """Once asked for, it is kept until one of the node's pods changes."""
+        if node not in self.pods_by_node.groups:
+            return Roster.of({})
+        if node not in self._rosters:
+            self._rosters[node] = Roster.of(self.pods_by_node.groups[node])
+        return self._rosters[node]
+
     def moves_in_flight(self) -> list[Move]:
         by_id = {move.id: move for move in self._move_by_pod.values()}  # both its pods record it
         return list(by_id.values())
@@ -176,6 +186,7 @@ class Cluster:
     def _index_pod(self, key: str, pod: Pod) -> None:
         node, owner, meta = occupied_node(pod), owner_key(pod), pod.metadata
         self.pods_by_node.add(node, key, pod)
+        self._rosters.pop(node, None)
         self.pods_by_owner.add(owner, key, pod)
         if meta.namespace in self._by_label:
             for label, index in self._by_label[meta.namespace].items():
@@ -189,6 +200,7 @@ class Cluster:
     def _unindex_pod(self, key: str, pod: Pod) -> None:
         node, owner = occupied_node(pod), owner_key(pod)
         self.pods_by_node.discard(node, key)
+        self._rosters.pop(node, None)
         self.pods_by_owner.discard(owner, key)
         for label, index in self._by_label.get(pod.namespace, {}).items():
             if label in pod.labels:

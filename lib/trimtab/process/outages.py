@@ -16,16 +16,20 @@ T = TypeVar("T")
 
 async def retry_during_outage(attempt: Callable[[], Awaitable[T]]) -> T:
     """Keep trying through an outage of Kafka or Redis, and be unready while it lasts."""
+    try:  # with no preparations, since every message that is read comes through here
+        return await attempt()
+    except OutageError as error:
+        cause = str(error)
     retry, problem = Retry(first=0.2, longest=5), DeduplicatingLog(log)
     with HEALTH.outage() as report_unready:
         while True:
+            problem.report("outage", f"{cause} Retrying.")
+            report_unready(cause)
+            await retry.wait()
             try:
                 result = await attempt()
             except OutageError as error:
-                problem.report("outage", f"{error} Retrying.")
-                report_unready(str(error))
-                await retry.wait()
+                cause = str(error)
             else:
-                if problem.clear("outage"):
-                    log.info("Recovered.")
+                log.info("Recovered.")
                 return result

@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from datetime import datetime
-from itertools import compress, islice
+from itertools import chain, compress, islice
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -20,28 +20,59 @@ from trimtab.objects import marks
 from trimtab.objects.nodes import Node
 from trimtab.settings import Settings
 from trimtab_collector.capacity import Capacities, capacities_of
-from trimtab_collector.closed_nodes import ordinary_tolerations, why_closed
+from trimtab_collector.closed_nodes import Tolerations, ordinary_tolerations, why_closed
 from trimtab_collector.requested import requested_samples
 from trimtab_collector.sample_checks import trusted, why_implausible, why_no_capacity, why_untrusted
+from trimtab_collector.sample_table import SampleTable
 from trimtab_collector.samples import Sample, Samples, as_arrays
 from trimtab_collector.smoothing import SmoothedUsage
+
+
+class Survey(NamedTuple):
+    """What measuring any node needs to know of the whole cluster in this cycle."""
+
+    samples: Samples
+    pod_samples: SampleTable
+    now: datetime
+    nodes: list[Node]
+    capacities: dict[str, Capacities]  # by node
+    pools: dict[str, str]  # by node
+    pool_sizes: Counter[str]
+    tolerations: set[Tolerations]
+
+    @classmethod
+    def of(cls, samples: Samples, cluster: Cluster, settings: Settings, now: datetime) -> Self:
+        if settings.metrics.source == "requests":  # even if a snapshot or a recording has metrics
+            samples = requested_samples(cluster, now)
+        nodes = list(cluster.table.nodes)
+        pools = {node.name: settings.pool_of(node.labels) for node in nodes}
+        capacities = dict(zip(pools, _capacities(cluster, settings), strict=True))
+        tolerations = ordinary_tolerations(cluster, settings)
+        pod_samples, pool_sizes = SampleTable(samples.pods), Counter(pools.values())
+        return cls(samples, pod_samples, now, nodes, capacities, pools, pool_sizes, tolerations)
 
 
 def measure(
     averages: SmoothedUsage, samples: Samples, cluster: Cluster, settings: Settings, now: datetime
 ) -> tuple[SmoothedUsage, list[NodeUsage]]:
     """Fold the samples into the running averages, and report on every node."""
-    if settings.metrics.source == "requests":  # even if a snapshot or a recording has metrics
-        samples = requested_samples(cluster, now)
-    nodes = cluster.table.nodes
-    capacities = _capacities(cluster, settings)
+    survey = Survey.of(samples, cluster, settings, now)
+    return measure_nodes(averages, survey.nodes, survey, cluster, settings)
+
+
+def measure_nodes(
+    averages: SmoothedUsage, nodes: list[Node], survey: Survey, cluster: Cluster, settings: Settings
+) -> tuple[SmoothedUsage, list[NodeUsage]]:
+    """The same for some of the nodes. The averages are of these nodes and their pods alone."""
+    samples, now = survey.samples, survey.now
+    capacities = [survey.capacities[node.name] for node in nodes]
     faults = {
         node.name: _why_unusable(samples.nodes.get(node.name), node, capacity, settings, now)
         for node, capacity in zip(nodes, capacities, strict=True)
     }
     measured = [node for node in nodes if not faults[node.name]]
     node_times, node_values = as_arrays([samples.nodes[node.name] for node in measured])
-    pods = _SampledPods.of(cluster, samples, settings, now)
+    pods = _SampledPods.of(nodes, cluster, survey.pod_samples, settings, now)
     averages = averages.blended(
         pods.identities + [(node.name, node.uid) for node in measured],
         np.concatenate([pods.times, node_times]),
@@ -50,9 +81,7 @@ def measure(
     )
     pods_by_node = pods.usage_by_node(averages.values[: len(pods.identities)], len(nodes))
 
-    pools = [settings.pool_of(node.labels) for node in nodes]
-    pool_sizes = Counter(pools)
-    tolerations = ordinary_tolerations(cluster, settings)
+    pools = [survey.pools[node.name] for node in nodes]
     cycle = cycle_id(now)
     messages = []
     for node, pool, capacity, pod_usage in zip(nodes, pools, capacities, pods_by_node, strict=True):
@@ -61,11 +90,11 @@ def measure(
             at=now,
             cycle=cycle,
             pool=pool,
-            pool_size=pool_sizes[pool],
+            pool_size=survey.pool_sizes[pool],
             node=node.name,
             reading=None if fault else _reading(node, samples, averages, capacity),
             excluded=_why_left_out(node, settings) or fault,
-            closed=why_closed(node, tolerations),
+            closed=why_closed(node, survey.tolerations),
         )
         # A copy skips validation. The pods' figures were checked all at once, which is quicker.
         messages.append(message.model_copy(update={"pods": pod_usage}))
@@ -82,25 +111,27 @@ class _SampledPods(NamedTuple):
     values: Floats  # pod x channel
 
     @classmethod
-    def of(cls, cluster: Cluster, samples: Samples, settings: Settings, now: datetime) -> Self:
-        identities, found, node_rows, on_host_network = [], [], [], []
-        for node_name, row in cluster.table.rows.items():
-            pods = cluster.pods_by_node.groups.get(node_name, {})
-            for key in sorted(pods):
-                sample, pod = samples.pods.get(key), pods[key]
-                created = pod.metadata.creation_timestamp
-                # A sample from before the pod was created is of an earlier pod of that name.
-                if sample and (created is None or sample.at >= created):
-                    identities.append((key, pod.metadata.uid))
-                    found.append(sample)
-                    node_rows.append(row)
-                    on_host_network.append(pod.spec.host_network)
-        times, values = as_arrays(found)
+    def of(
+        cls,
+        nodes: list[Node],
+        cluster: Cluster,
+        samples: SampleTable,
+        settings: Settings,
+        now: datetime,
+    ) -> Self:
+        rosters = [cluster.roster(node.name) for node in nodes]
+        keys = chain.from_iterable(roster.keys for roster in rosters)
+        identities = chain.from_iterable(roster.identities for roster in rosters)
+        created = chain.from_iterable(roster.created for roster in rosters)
+        on_host_network = chain.from_iterable(roster.on_host_network for roster in rosters)
+        times, values = samples.find(keys)
         kept = trusted(times, values, settings.metrics.max_age, now)
+        # A sample from before the pod was created is of an earlier pod of that name.
+        kept &= times >= np.fromiter(created, float)
         return cls(
             list(compress(identities, kept.tolist())),
-            np.array(node_rows, np.int64)[kept],
-            np.array(on_host_network, bool)[kept],
+            np.repeat(np.arange(len(nodes)), [len(roster.keys) for roster in rosters])[kept],
+            np.fromiter(on_host_network, bool)[kept],
             times[kept],
             values[kept],
         )
