@@ -24,6 +24,7 @@ _NO_STALL = Stall()
 def with_contention(
     averages: SmoothedUsage,
     nodes: list[NodeUsage],
+    uids: dict[str, str],
     samples: Samples,
     cluster: Cluster,
     settings: Settings,
@@ -43,7 +44,7 @@ def with_contention(
             figures.append((waiting, waiting_for_cores(waiting, cores, pods)))
             throttled.append(throttled_pods(pods, scoring.contention))
     smoothed = (averages.waiting or SmoothedUsage(values=np.empty((0, 2)))).blended(
-        [(name, cluster.nodes.by_key[name].uid) for name in readings],
+        [(name, uids[name]) for name in readings],
         np.array([reading.sampled_at.timestamp() for reading in readings.values()]),
         np.array(figures, float).reshape(-1, 2),
         settings.metrics.window,

@@ -3,13 +3,14 @@
 import asyncio
 import logging
 import time
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import timedelta
 from functools import partial
-from itertools import chain
-from typing import Any, NamedTuple, Self
+from itertools import groupby
+from typing import Any, Self
 
-from aiokafka import TopicPartition
+from aiokafka import ConsumerRecord, TopicPartition
 from aiokafka.errors import CommitFailedError, IllegalStateError
 from pydantic import ValidationError
 
@@ -38,15 +39,6 @@ _QUOTED_BYTES = 2**16  # of the value in a dead letter
 _QUOTED_FAULTS = 3
 
 
-class Record(NamedTuple):
-    """A message as Kafka holds it, whether aiokafka or Faust fetched it."""
-
-    partition: int
-    offset: int
-    timestamp: float  # in seconds
-    value: bytes | None
-
-
 class KafkaBus:
     def __init__(self, settings: Kafka, max_age: timedelta) -> None:
         """Metrics and scores older than `max_age` are passed over unread."""
@@ -67,22 +59,19 @@ class KafkaBus:
         await create_topics(self.connection)
 
     async def publish(self, *messages: Message) -> None:
-        if not messages:
-            return
-        producer = await self._connected_producer()
+        if messages:
+            await self.publish_in_parts([messages])
+
+    async def publish_in_parts(self, parts: Iterable[Sequence[Message]]) -> None:
+        producer, loop = await self._connected_producer(), asyncio.get_running_loop()
         deliveries = []
         try:
             with self.connection.errors_as_outages():
-                async with asyncio.timeout(2 * REQUEST_SECONDS):
-                    for message in messages:
-                        topic = self.connection.topic(type(message))
-                        key, value = message.pool.encode(), message.model_dump_json().encode()
-                        if (size := len(key) + len(value)) > MAX_BYTES:
-                            log.warning("Dropped a message of %d bytes for %s.", size, topic)
-                            continue
-                        await wait_for_write_permit()
-                        deliveries.append(await producer.enqueue(topic, key, value))
-                        PUBLISHED.labels(topic).inc()
+                async with asyncio.timeout(None) as deadline:
+                    for part in parts:
+                        # The time that a part took to make is not the brokers' fault.
+                        deadline.reschedule(loop.time() + 2 * REQUEST_SECONDS)
+                        deliveries += await self._enqueue(producer, part)
                     await asyncio.gather(*deliveries)
         except OutageError:
             await self._disconnect(producer)  # some failures leave a producer useless
@@ -98,26 +87,48 @@ class KafkaBus:
                 await asyncio.sleep(1)
 
     async def deliver(
-        self, record: Record, kind: type[M], reader: str, handler: Handler[M]
+        self, batch: list[ConsumerRecord], kind: type[M], reader: str, handler: Handler[M]
     ) -> None:
-        """Return only when the record has been dealt with, and so may be acknowledged."""
-        topic, age = self.connection.topic(kind), time.time() - record.timestamp
-        LAG.set(age, topic, reader)
-        dead_letters = DEAD_LETTERS.labels(topic)  # at 0, or PromQL's increase misses the first
-        if issubclass(kind, NodeMessage) and age > self._max_age:
-            return
-        try:
-            message = kind.model_validate_json(record.value or b"")
-        except ValidationError as error:
-            letter = _dead_letter(record, topic, reader, error)
-            log.warning(
-                "Set aside %s/%d@%d: %s", topic, record.partition, record.offset, letter.reason
-            )
-            dead_letters.inc()
-            if kind is not DeadLetter:
-                await retry_during_outage(partial(self.publish, letter))
-        else:
-            await retry_during_outage(partial(handler, message))
+        """Return only when every record has been dealt with, and so may be acknowledged."""
+        topic, expires = self.connection.topic(kind), issubclass(kind, NodeMessage)
+        DEAD_LETTERS.labels(topic)  # at 0, or PromQL's increase misses the first
+        for record in batch:
+            age = time.time() - record.timestamp / 1000
+            LAG.set(age, topic, reader)
+            if expires and age > self._max_age:
+                continue
+            try:
+                message = kind.model_validate_json(record.value or b"")
+            except ValidationError as error:
+                await self._set_aside(_dead_letter(record, reader, error))
+            else:
+                await retry_during_outage(partial(handler, message))
+
+    async def _enqueue(
+        self, producer: Producer, messages: Sequence[Message]
+    ) -> list[asyncio.Future[object]]:
+        deliveries = []
+        for kind, of_one_kind in groupby(messages, lambda message: type(message)):
+            topic = self.connection.topic(kind)
+            # `model_dump_json` would decode these bytes, only for us to encode them again.
+            published, as_json = PUBLISHED.labels(topic), kind.__pydantic_serializer__.to_json
+            for message in of_one_kind:
+                key, value = message.pool.encode(), as_json(message)
+                if (size := len(key) + len(value)) > MAX_BYTES:
+                    log.warning("Dropped a message of %d bytes for %s.", size, topic)
+                    continue
+                await wait_for_write_permit()
+                deliveries.append(await producer.enqueue(topic, key, value))
+                published.inc()
+        return deliveries
+
+    async def _set_aside(self, letter: DeadLetter) -> None:
+        log.warning(
+            "Set aside %s/%d@%d: %s", letter.origin, letter.partition, letter.offset, letter.reason
+        )
+        DEAD_LETTERS.labels(letter.origin).inc()
+        if letter.origin != self.connection.topic(DeadLetter):
+            await retry_during_outage(partial(self.publish, letter))
 
     async def _consume_until_outage(self, kind: type[M], reader: str, handler: Handler[M]) -> None:
         topic = self.connection.topic(kind)
@@ -130,10 +141,8 @@ class KafkaBus:
             with HEALTH.expecting_heartbeats(f"The {reader}'s reading of {topic}") as beat:
                 while True:
                     batches = await consumer.getmany(timeout_ms=1000, max_records=1000)
-                    for each in chain.from_iterable(batches.values()):
-                        seconds = each.timestamp / 1000
-                        record = Record(each.partition, each.offset, seconds, each.value)
-                        await self.deliver(record, kind, reader, handler)
+                    for batch in batches.values():
+                        await self.deliver(batch, kind, reader, handler)
                     if batches:
                         await _commit(consumer, batches)
                     beat()
@@ -161,14 +170,14 @@ async def _commit(consumer: Any, batches: dict[TopicPartition, list[Any]]) -> No
             await consumer.commit(next_offsets)
 
 
-def _dead_letter(record: Record, topic: str, reader: str, error: ValidationError) -> DeadLetter:
+def _dead_letter(record: ConsumerRecord, reader: str, error: ValidationError) -> DeadLetter:
     faults = []
     for fault in error.errors()[:_QUOTED_FAULTS]:
         field = ".".join(map(str, fault["loc"])) or "value"
         faults.append(f"{field}: {fault['msg']}")
     return DeadLetter(
         at=clock.now(),
-        origin=topic,
+        origin=record.topic,
         partition=record.partition,
         offset=record.offset,
         reader=reader,
