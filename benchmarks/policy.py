@@ -1,160 +1,178 @@
-"""The `trimtab` policy on a real trace: against models of its rivals, and by ingredient.
+"""The `trimtab` policy on real traces: beside its rivals and another checkout, and by ingredient.
 
-python -m benchmarks.policy TRACE [--first-day 2013-08-08] [--ablate]
+python -m benchmarks.policy TRACE[@FIRST-DAY]... [--beside CHECKOUT] [--switch NAME]... [--tight]
+
+Each run is the `simulate` command. Separate code then replays its moves and scores them.
 """
 
 import argparse
-import time
-from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
+import json
+import os
+import tempfile
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from benchmarks import rival_models
-from benchmarks.recorded_cluster import Figures, RecordedCluster
+from benchmarks.checkouts import THIS_CHECKOUT, checkout, timed, trimtab_of
+from benchmarks.overload_causes import CAUSES, overload_causes
+from benchmarks.recorded_cluster import Figures, Move, RecordedCluster
 from benchmarks.traces import STEPS_A_WEEK, read_trace, recording_of
 from trimtab.base.arrays import Floats
-from trimtab.files.recording import Recording
-from trimtab.settings import Settings
+from trimtab.files.recording import Recording, write_recording
+from trimtab.objects.kinds import Json
 from trimtab.settings.planning import Ingredients
-from trimtab_app.simulator.replay import replay
-from trimtab_cli.main import collect_garbage_seldom
 from trimtab_lab.recordings import sample_recording
 
-BuildRecording = Callable[[], Recording]  # each worker process builds its own
-
 _NODE_COUNTS = (16, 20, 24)
+_TIGHT_REQUESTS = (0.95, 0.925, 0.9)  # for each of those
 _SAMPLES, _SAMPLE_DAYS = 3, 7
+_SWITCHES: dict[str, Json] = {
+    **{name: {"planning": {"ingredients": {name: not on}}} for name, on in Ingredients()},
+    "adaptive": {"scoring": {"adaptive": True}},
+}
 
 
-class Baselines(NamedTuple):
-    no_moves: Figures
-    koordinator: Figures
-    ktahp: Figures
+class Case(NamedTuple):
+    name: str
+    folder: Path
+    cluster: RecordedCluster
+
+    @classmethod
+    def of(cls, name: str, recording: Recording, parent: Path) -> "Case":
+        folder = Path(tempfile.mkdtemp(dir=parent))
+        write_recording(recording, str(folder))
+        return cls(name, folder, RecordedCluster.of(recording))
 
 
-def _run_trimtab(settings: dict[str, Any], build: BuildRecording) -> tuple[Figures, float]:
-    """Its figures, and the CPU seconds that it took."""
-    recording = build()
-    began = time.process_time()
-    run = replay(recording, "trimtab", Settings.model_validate(settings))
-    seconds = time.process_time() - began
-    cluster = RecordedCluster.of(recording)
-    return cluster.judge(cluster.moves_of(run)), seconds
+class Run(NamedTuple):
+    moves: list[Move]
+    figures: Figures
+    cpu_seconds: float
 
 
-def _run_baselines(build: BuildRecording) -> Baselines:
-    cluster = RecordedCluster.of(build())
-    return Baselines(
-        no_moves=cluster.judge([]),
-        koordinator=cluster.judge(rival_models.koordinator(cluster)),
-        ktahp=cluster.judge(rival_models.ktahp(cluster)),
-    )
+def _weeks_of(argument: str, *, tight: bool) -> Iterator[tuple[str, Recording]]:
+    path, _, first_day = argument.partition("@")
+    first = datetime.fromisoformat(first_day or "2013-08-08").replace(tzinfo=UTC)
+    trace = read_trace(Path(path), first)
+    for week in (0, 1):
+        for seed, nodes in enumerate(_NODE_COUNTS):
+            terms = {"requested": _TIGHT_REQUESTS[seed]} if tight else {}
+            recording = recording_of(trace, nodes, seed, week * STEPS_A_WEEK, STEPS_A_WEEK, **terms)
+            yield f"{first:%B}, week {week + 1}, {nodes} nodes", recording
 
 
-def _over_best_model(ours: list[Figures], baselines: list[Baselines]) -> Floats:
-    """Recording x (imbalance, overload hours, moves): each over the better model's."""
+def _simulate(root: Path, settings: Json, case: Case) -> Run:
+    with tempfile.NamedTemporaryFile("w", suffix=".json") as config:
+        json.dump(settings, config)
+        config.flush()
+        trimtab = trimtab_of(root, case.folder.with_name("bytecode"))
+        flags = "--policy", "trimtab", "--config", config.name, "-o", "json"
+        done = timed(*trimtab, "simulate", case.folder, *flags)
+    cluster = case.cluster
+    moves = [
+        (move["step"], cluster.pods.index(move["pod"]), cluster.nodes.index(move["to"]))
+        for move in json.loads(done.output)["moves"]
+    ]
+    return Run(moves, cluster.judge(moves), done.cpu_seconds)
 
-    def compared(figures: Figures) -> Floats:
-        return np.array([figures.imbalance, figures.overload_hours, figures.moves])
 
-    best = [np.minimum(compared(each.koordinator), compared(each.ktahp)) for each in baselines]
-    ratios: Floats = np.array([compared(figures) for figures in ours]) / np.array(best)
-    return ratios
+def _run_all(cases: Sequence[Case], *variants: tuple[Path, Json]) -> list[list[Run]]:
+    """By variant, then case. The variants take turns, so that all meet the same conditions."""
+    jobs = [partial(_simulate, *variant, case) for case in cases for variant in variants]
+    with ThreadPoolExecutor(os.cpu_count()) as workers:
+        runs = list(workers.map(lambda job: job(), jobs))
+    return [runs[first :: len(variants)] for first in range(len(variants))]
+
+
+def _compared(figures: Sequence[Figures]) -> Floats:
+    """Recording x (imbalance, overload hours, moves)."""
+    return np.array([[each.imbalance, each.overload_hours, each.moves] for each in figures])
+
+
+def _of_runs(runs: Sequence[Run]) -> Floats:
+    return _compared([run.figures for run in runs])
 
 
 def _print_row(*cells: object) -> None:
     print("|", " | ".join(map(str, cells)), "|", flush=True)
 
 
-def _spell_figures(figures: Figures) -> str:
-    return f"{figures.imbalance:.3f}, {figures.overload_hours:.1f}, {figures.moves}"
+def _figures_text(figures: Floats) -> str:
+    return "{:.3f}, {:.1f}, {:.0f}".format(*figures)
 
 
-def _spell_ratios(ratios: Floats) -> str:
+def _ratios_text(ratios: Floats) -> str:
     return ", ".join(f"{ratio:.3f}" for ratio in ratios)
 
 
-def compare(
-    weeks: dict[str, BuildRecording], workers: ProcessPoolExecutor, *, ablate: bool
-) -> None:
-    baselines = list(workers.map(_run_baselines, weeks.values()))
-    runs = list(workers.map(partial(_run_trimtab, {}), weeks.values()))
-    ours = [figures for figures, _ in runs]
-    seconds = [took for _, took in runs]
-    ratios = _over_best_model(ours, baselines)
-    _print_row(
-        "Recording",
-        "No moves",
-        "Koordinator model",
-        "K-TAHP model",
-        "Trimtab",
-        "Over the best model",
+def compare(cases: list[Case], others: list[Path]) -> list[Run]:
+    """Returns this checkout's runs."""
+    runs = _run_all(cases, *((root, {}) for root in (THIS_CHECKOUT, *others)))
+    no_moves, koordinator, ktahp = (
+        _compared([case.cluster.judge(model(case.cluster)) for case in cases])
+        for model in (lambda _: [], rival_models.koordinator, rival_models.ktahp)
     )
-    for name, others, own, ratio in zip(weeks, baselines, ours, ratios, strict=True):
-        _print_row(name, *map(_spell_figures, (*others, own)), _spell_ratios(ratio))
-    mean, worst = _spell_ratios(ratios.mean(axis=0)), _spell_ratios(ratios.max(axis=0))
-    print(f"Mean: {mean}. Worst: {worst}.")
-    print(f"Illegal: {sum(f.illegal for f in ours)}. Repeats: {sum(f.repeats for f in ours)}.")
-    print(f"CPU time for a week: {np.median(seconds):.1f} s, and {max(seconds):.1f} s at most.")
-    if ablate:
-        _ablate(list(weeks.values()), workers, baselines, with_defaults=ours)
+    columns = no_moves, koordinator, ktahp, *map(_of_runs, runs)
+    _print_row("Recording", "No moves", "Koordinator model", "K-TAHP model", "Trimtab", *others)
+    for row, case in enumerate(cases):
+        _print_row(case.name, *(_figures_text(column[row]) for column in columns))
+    for name, own in zip(("Trimtab", *others), runs, strict=True):
+        ratios = _of_runs(own) / np.minimum(koordinator, ktahp)
+        print(f"\n{name}, over the better model: mean {_ratios_text(ratios.mean(axis=0))}")
+        print(f"  worst {_ratios_text(ratios.max(axis=0))}")
+        print(f"  in all: {_figures_text(_of_runs(own).sum(axis=0))}")
+        illegal, repeats = np.sum([(r.figures.illegal, r.figures.repeats) for r in own], axis=0)
+        print(f"  {illegal} illegal moves, {repeats} repeats")
+        print(f"  {np.median([run.cpu_seconds for run in own]):.1f} s of CPU for a week")
+        hours = [overload_causes(c.cluster, run.moves) for c, run in zip(cases, own, strict=True)]
+        for cause, total in zip(CAUSES, np.sum(hours, axis=0), strict=True):
+            print(f"  {cause}: {total:.1f} hours")
+    return runs[0]
 
 
-def _ablate(
-    weeks: list[BuildRecording],
-    workers: ProcessPoolExecutor,
-    baselines: list[Baselines],
-    with_defaults: list[Figures],
-) -> None:
-    """Switch each ingredient in turn, on the trace's weeks and on generated samples."""
-
-    def figures_of(settings: dict[str, Any], builds: list[BuildRecording]) -> list[Figures]:
-        return [figures for figures, _ in workers.map(partial(_run_trimtab, settings), builds)]
-
-    variants: dict[str, dict[str, Any]] = {
-        "defaults": {},
-        "scoring.adaptive: true": {"scoring": {"adaptive": True}},
-    }
-    for name, on in Ingredients():
-        variants[f"{name}: {str(not on).lower()}"] = {"planning": {"ingredients": {name: not on}}}
-    samples: list[BuildRecording] = [
-        partial(sample_recording, seed, _SAMPLE_DAYS) for seed in range(_SAMPLES)
-    ]
-    _print_row("Setting", "Traces", "Samples", "Critical pods moved", "Cramped hours")
-    for name, settings in variants.items():
-        on_trace = figures_of(settings, weeks) if settings else with_defaults
-        on_samples = Figures(*np.mean(figures_of(settings, samples), axis=0))
-        cramped_on_trace = np.mean([figures.cramped_hours for figures in on_trace])
+def switch(cases: list[Case], defaults: list[Run], names: list[str]) -> None:
+    """Each change's totals, over those of the defaults."""
+    totals = _of_runs(defaults).sum(axis=0)
+    _print_row("Switched", "In all", "Over the defaults", "Critical pods moved", "Cramped hours")
+    switched = _run_all(cases, *((THIS_CHECKOUT, _SWITCHES[name]) for name in names))
+    for name, runs in zip(["nothing", *names], [defaults, *switched], strict=True):
+        assert not any(run.figures.illegal or run.figures.repeats for run in runs)
+        own = _of_runs(runs).sum(axis=0)
         _print_row(
             name,
-            _spell_ratios(_over_best_model(on_trace, baselines).mean(axis=0)),
-            f"{on_samples.imbalance:.4f}, {on_samples.overload_hours:.2f}, {on_samples.moves:.0f}",
-            f"{on_samples.critical_moves:.0f}",
-            f"{on_samples.cramped_hours + cramped_on_trace:.1f}",
+            _figures_text(own),
+            _ratios_text(np.divide(own, totals, out=np.full(3, np.nan), where=totals > 0)),
+            sum(run.figures.critical_moves for run in runs),
+            f"{sum(run.figures.cramped_hours for run in runs):.1f}",
         )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("trace", type=Path)
-    parser.add_argument("--first-day", type=datetime.fromisoformat, default="2013-08-08")
-    parser.add_argument("--ablate", action="store_true")
+    parser.add_argument("traces", nargs="*", help="with none, three generated samples")
+    parser.add_argument("--beside", type=checkout, action="append", default=[])
+    parser.add_argument("--switch", choices=_SWITCHES, action="append", default=[])
+    parser.add_argument("--every", type=int, default=1, help="switch on every Nth recording only")
+    parser.add_argument("--tight", action="store_true", help="90%% to 95%% is requested")
     arguments = parser.parse_args()
-    trace = read_trace(arguments.trace, arguments.first_day.replace(tzinfo=UTC))
-    weeks: dict[str, BuildRecording] = {
-        f"Week {week + 1}, {nodes} nodes": partial(
-            recording_of, trace, nodes, seed, week * STEPS_A_WEEK
-        )
-        for week in (0, 1)
-        for seed, nodes in enumerate(_NODE_COUNTS)
-    }
-    with ProcessPoolExecutor(initializer=collect_garbage_seldom) as workers:
-        compare(weeks, workers, ablate=arguments.ablate)
+    weeks = (week for each in arguments.traces for week in _weeks_of(each, tight=arguments.tight))
+    samples = ((f"Sample {n}", sample_recording(n, _SAMPLE_DAYS)) for n in range(_SAMPLES))
+    with tempfile.TemporaryDirectory() as folder:
+        cases = [Case.of(*each, Path(folder)) for each in (weeks if arguments.traces else samples)]
+        if arguments.tight or not arguments.traces:
+            cases = cases[:: arguments.every]
+            (defaults,) = _run_all(cases, (THIS_CHECKOUT, {}))
+        else:
+            defaults = compare(cases, arguments.beside)[:: arguments.every]
+            cases = cases[:: arguments.every]
+        if arguments.switch:
+            switch(cases, defaults, arguments.switch)
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ from trimtab_app.simulator.replay import ReplayResult
 WEIGHTS = np.array([4, 2, 1]) / 7  # of CPU, memory and network
 CPU_AND_MEMORY = slice(0, 2)  # of the channels, which go on with traffic in and out
 _CHANNELS = 4
-_OVERLOAD_SHARE = 0.9
+OVERLOAD_SHARE = 0.9
 _MOST_PODS_A_NODE = 110
 _ROUNDING = 1e-9
 
@@ -106,7 +106,7 @@ class RecordedCluster:
         for step, usage in enumerate(self.usage):
             shares = cpu_memory_network(self.sum_by_node(usage, placement) / self.capacity)
             imbalances.append((shares @ WEIGHTS).std())
-            overloaded_node_steps += int((shares.max(axis=1) > _OVERLOAD_SHARE).sum())
+            overloaded_node_steps += int((shares.max(axis=1) > OVERLOAD_SHARE).sum())
             free = self.allocatable - self.sum_by_node(self.requests, placement)
             cramped_steps += not (free >= most_cpu_request).all(axis=1).any()
             for pod, target in by_step[step]:

@@ -3,7 +3,7 @@
 A scenario asks what each node would carry if the pods stayed where they are now, and every
 workload used what it did at one past moment. With history, the scenario axis is:
 
-    the present | the last hour's slots | the last week's slots | all at peak | recurring peaks
+    the present | the last hour | the last week | each hour's peaks | all at peak | recurring peaks
 
 The "coming twelve hours" of docs/planning.md are not further scenarios. They are extra weight on
 those of the week's slots that have that time of day.
@@ -34,7 +34,6 @@ from trimtab_planner.pod_usage_table import PodUsageTable
 
 PRESENT = 0  # on the scenario axis
 _FIRST_PAST = 1  # the scenario of the history's first slot
-_PAST_SLOTS = slice(LAST_HOUR.slots.start, LAST_WEEK.slots.stop)
 
 
 class _Weight(NamedTuple):
@@ -49,7 +48,8 @@ _LAST_HOUR_WEIGHT = _Weight(imbalance=0.45, risk=0.25)
 _LAST_WEEK_WEIGHT = _Weight(imbalance=0.22, risk=0.2)
 # This is scaled by `_daily_regularity`, so only a pool whose days are all alike gets all of it.
 _COMING_HOURS_WEIGHT = _Weight(imbalance=2, risk=0.3)
-# Peaks say nothing of the usual load.
+# Peaks say nothing of the usual load. An hour's show the spikes that fall between the week's samples.
+_HOURLY_PEAKS_WEIGHT = _Weight(imbalance=0, risk=0.16)
 _ALL_AT_PEAK_WEIGHT = _Weight(imbalance=0, risk=0.006)
 _RECURRING_PEAK_WEIGHT = _Weight(imbalance=0, risk=0.01)
 
@@ -100,13 +100,13 @@ class Scenarios:
         cls, pods: PodUsageTable, history: History, present: WorkloadUsage, ingredients: Ingredients
     ) -> Self:
         sampled = _sampled_slots(history)
-        if not (ingredients.history and sampled.any()):
+        if not (ingredients.history and sampled[: LAST_WEEK.slots.stop].any()):
             return cls.present_only(pods)
 
         # Both are workload x channel x 1.
         peaks = np.fmax.reduce(history.usage[:, :, HOURLY_PEAKS.slots], axis=2, keepdims=True)
         recurring_peaks = _recurring_peaks(history)
-        swings = _swings(present, history.usage[:, :, _PAST_SLOTS], peaks, recurring_peaks)
+        swings = _swings(present, history.usage, peaks, recurring_peaks)
 
         similarity = _similarity_to_present(swings, present.replicas, sampled[LAST_WEEK.slots])
         imbalance_weights, risk_weights = _scenario_weights(
@@ -151,10 +151,10 @@ class Scenarios:
 
 
 def _sampled_slots(history: History) -> Mask:
-    """Which of the hour's and the week's slots hold a sample from before the present."""
+    """Which slots hold a sample from before the present. This hour's peak may be one."""
     ages = np.concatenate([LAST_HOUR.ages(history.at), LAST_WEEK.ages(history.at)])
-    empty = np.isnan(history.usage[:, CPU_CHANNEL, _PAST_SLOTS]).all(axis=0)
-    sampled: Mask = (ages > 0) & ~empty
+    sampled: Mask = ~np.isnan(history.usage[:, CPU_CHANNEL]).all(axis=0)
+    sampled[: len(ages)] &= ages > 0
     return sampled
 
 
@@ -202,6 +202,7 @@ def _scenario_weights(
             _split_weight(_PRESENT_WEIGHT, np.ones(1)),
             _split_weight(_LAST_HOUR_WEIGHT, hour_sampled),
             last_week + coming_hours * regularity,
+            _split_weight(_HOURLY_PEAKS_WEIGHT, sampled[HOURLY_PEAKS.slots]),
             _split_weight(_ALL_AT_PEAK_WEIGHT, np.ones(1)),
             _split_weight(_RECURRING_PEAK_WEIGHT, np.array([peaks_recur])),
         ],
