@@ -32,7 +32,9 @@ class Piles(Constraint):
         rows, replicas = zip(*self._replicas_by_row.items(), strict=True)
         changes = np.zeros(len(self._open_nodes.table), np.int64)
         changes[list(rows)] = np.maximum(0, np.array(replicas) + 1 - self._even_share())
-        return changes - self.relief(pod, row)
+        changes -= self.relief(pod, row)
+        changes[row] = 0  # as when `renew` replaces it on its own node
+        return changes
 
     def describe(self, pod: Pod, row: int) -> str:
         here = self._replicas_by_row[row]

@@ -8,6 +8,7 @@ import pytest
 from benchmarks.exhaustive_repair import comparisons, summary
 from tests.app.apply.test_decisions import Applying
 from tests.app.apply.test_renewals import saved
+from tests.services.planner.strategies.renew.worlds import aged
 from tests.support.world import (
     HOST,
     PREFERRED,
@@ -170,6 +171,15 @@ def test_balance_does_not_break_what_repair_would_mend():
     assert world.plan(planning=both)["moves"] == []
     world.usage["hot"] = (7, 0, None)  # above the ceiling, relief comes first
     assert routes(world.plan(planning=both)) == [(web.key, "cold")]
+
+
+@pytest.mark.parametrize("on", [["a1", "a2"], ["a1", "a1", "a2", "a2"]])
+def test_an_evenly_spread_replica_may_be_renewed_on_its_own_node(on):
+    world = zones("a1", "a2")
+    web = world.app("web", on, cpu=0.1)
+    aged(web.pod, days=30)
+    plan = world.plan(planning={"strategies": ["repair", "renew"]}, renew={"max_age": "7d"})
+    assert routes(plan) == [(web.key, "a1")]
 
 
 def test_balance_leaves_a_node_that_repair_has_cooled():
