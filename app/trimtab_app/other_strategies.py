@@ -20,7 +20,7 @@ def other_strategies_note(inputs: Inputs) -> str | None:
         return None
     if deeds := list(_deeds(inputs)):
         return f"With --strategy: {'; '.join(deeds)}."
-    return "No other strategy has anything to do."
+    return "No other strategy would move a pod."
 
 
 def _deeds(inputs: Inputs) -> Iterator[str]:

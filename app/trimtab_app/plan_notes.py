@@ -40,7 +40,10 @@ def pool_notes(
 ) -> Iterator[str]:
     pools, going = settled.last.pools, settled.first.going
     if not cluster.node_metrics and settings.metrics.source != "requests":
-        yield "No node has metrics. A snapshot needs nodes.metrics.k8s.io and pods.metrics.k8s.io."
+        yield (
+            "No node has metrics. A snapshot needs nodes.metrics.k8s.io and pods.metrics.k8s.io."
+            " With `metrics.source: requests`, Trimtab needs none."
+        )
         return
     for name, plan in pools.items():
         scores = [

@@ -36,7 +36,27 @@ def test_it_also_says_when_they_have_nothing_to_do(cli):
     world = World()
     world.node("only")
     said = cli("plan", "--from", cli.file(world.snapshot())).stdout
-    assert "No other strategy has anything to do." in said
+    assert "No other strategy would move a pod." in said
+
+
+def notes(cli, world, *flags):
+    said = cli("plan", "--from", cli.file(world.snapshot()), "-o", "json", *flags)
+    return json.loads(said.stdout)["notes"]
+
+
+def test_a_narrowed_plan_speaks_only_of_what_was_asked_for(cli):
+    world, _ = quiet_with_a_misplaced_pod()
+    world.stateful("db", "a")
+    assert notes(cli, world, "--node", "a", "--strategy", "repair", "--strategy", "pack") == [
+        "No pod is left that breaks a rule of repair.rules, of those that were asked for.",
+        "No named node can be emptied: a keeps shop/db-5d8f-0.",
+    ]
+
+
+def test_a_plan_with_no_metrics_names_the_setting_that_needs_none(cli):
+    world, _ = quiet_with_a_misplaced_pod()
+    world.silent.update(world.usage)
+    assert "metrics.source: requests" in notes(cli, world, "--strategy", "repair")[0]
 
 
 def test_explain_asks_the_strategies_that_are_off_too(cli):

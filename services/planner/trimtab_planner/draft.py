@@ -125,8 +125,10 @@ class Draft:
     ) -> Refusal | None:
         """`own_objections` are the strategy's, and are given last."""
         if not self.eligible_targets.any():
+            is_one_of_several = len(self.pool.score_of) < len(self.placement.table)
+            others = "every other node" + " of its pool" * is_one_of_several
             return Refusal(
-                "there is no target: every other node is hot, excluded, closed or just relieved",
+                f"there is no target: {others} is hot, excluded, closed or just relieved",
                 code="no-target",
             )
         with_pod = self.projected.shares + candidate.usage / self.projected.capacity

@@ -18,6 +18,10 @@ class Selection:
     namespaces: Collection[str] = ()  # names and globs
     nodes: Collection[str] = ()
 
+    @property
+    def is_narrowed(self) -> bool:
+        return bool(self.namespaces or self.nodes)
+
     def has_namespace(self, name: str) -> bool:
         return not self.namespaces or namespaces.matches(name, self.namespaces)
 

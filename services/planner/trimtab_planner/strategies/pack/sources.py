@@ -37,6 +37,9 @@ class Sources:
         self.begun = np.array([is_held(node, inputs.now) for node in self._nodes], bool)
         self.vacant = pool.vacant.copy()  # now, or once the earlier moves have been made
         self._awaiting_pods = pool.gaining_load | (pool.arrivals > 0)
+        self.asked_for = np.array(
+            list(map(inputs.candidates.selection.has_node, pool.index_of)), bool
+        )
         self._allow_for_earlier_moves()
         self.objections = Fit(self._objections())
 
@@ -114,13 +117,12 @@ class Sources:
     def _objections(self) -> list[Objection]:
         """Why nodes stay whatever their pods, in words that follow "it"."""
         inputs, pool, table = self._inputs, self._inputs.pool, self._inputs.cluster.table
-        rows, selection = pool.table_rows, inputs.candidates.selection
+        rows = pool.table_rows
         autoscalers = autoscalers_of(pool, inputs.cluster, inputs.settings.planning)
         managed = np.array([name is not None for name in autoscalers], bool)
-        asked_for = np.array([selection.has_node(name) for name in pool.index_of], bool)
         return [
             ("is empty already", self.vacant),
-            ("was not asked for", ~asked_for),
+            ("was not asked for", ~self.asked_for),
             ("takes no ordinary pods", ~pool.node_shares.takes_pods),
             (f"has {SCALE_DOWN_DISABLED}", table.where(is_kept_from_cluster_autoscaler)[rows]),
             ("has opted out", table.where(marks.node_opt_out)[rows]),

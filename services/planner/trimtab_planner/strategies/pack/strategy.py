@@ -67,14 +67,15 @@ class Pack(Strategy):
         return f"About {nodes} could be emptied by later plans, judged by totals."
 
     def _why_no_more(self, search: Search) -> str:
-        none = f"No {'further ' * bool(self.inputs.pool.emptying.any())}node can be emptied"
+        pool, selection = self.inputs.pool, self.inputs.candidates.selection
+        which = "further " * bool(pool.emptying.any()) + "named " * bool(selection.nodes)
+        none = f"No {which}node can be emptied"
         if search.at_min_nodes:
             return f"{none}: pack.min_nodes is {self.inputs.settings.pack.min_nodes}."
         if search.gave_up:
             none += ", of those that were tried"
         causes = list(self._explain_likeliest(search))
-        objections, pool = search.sources.objections, self.inputs.pool
-        if others := objections.explain(~pool.emptying):
+        if others := search.sources.objections.explain(search.sources.asked_for & ~pool.emptying):
             causes.append(f"{'of the others, one' if causes else 'one'} stays if it {others}")
         return f"{none}: {'; '.join(causes) or 'those that are left take the moved pods'}."
 

@@ -55,7 +55,9 @@ class Repair(Strategy):
     def _note_what_stays(self, pods: list[Pod]) -> None:
         if not pods:
             if not self.draft.steps:
-                self.plan.notes.append("No pod is left that breaks a rule of repair.rules.")
+                is_narrowed = self.inputs.candidates.selection.is_narrowed
+                among = ", of those that were asked for" * is_narrowed
+                self.plan.notes.append(f"No pod is left that breaks a rule of repair.rules{among}.")
             return
         misplaced = pluralize(len(pods), "misplaced pod")
         if self._search.is_full:

@@ -143,6 +143,16 @@ def test_which_taints_move_a_pod(node, terms, moves):
     assert routes(repair(world, **terms)) == [(web.key, "a2")] * moves
 
 
+def test_a_pod_is_not_sent_to_another_pool():
+    world = zones("a1", "b1")
+    merge(world.nodes["a1"], tainted("team"))
+    web = world.app("web", "a1")
+    assert (
+        "every other node of its pool"
+        in skip_of(world.plan(planning=ON, pool_label=ZONE), web.key)["reason"]
+    )
+
+
 def test_no_node_is_made_hot():
     world = World()
     world.node("old", **tainted("team"))
