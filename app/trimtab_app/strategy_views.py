@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from trimtab.base.refusal import Refusal
 from trimtab.base.strategy_names import STRATEGY_NAMES, StrategyName
 from trimtab.base.words import first_few
+from trimtab.guards.pods import FINISHED, why_part_of_its_node
+from trimtab.guards.scope import Scope
 from trimtab.guards.strategy_scope import StrategyScope
 from trimtab.objects.pods import Pod
 from trimtab_app.cluster_plan import ClusterPlan
@@ -21,6 +23,7 @@ _NO_CAUSE = {
     "renew": "it is not due",
     "pack": "its node cannot be emptied",
 }
+_NEED_NO_NODE = ("make-room", "renew")
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,7 @@ class StrategyView:
 
     strategy: str
     on: bool
-    acts: bool  # in the plan if it is on, and else if it alone were on
+    acts: bool  # in the plan if it is on, and else if it alone were on, for this node
     reason: str
     to: str | None = None
     code: str | None = None
@@ -58,14 +61,26 @@ def _view(strategy: StrategyName, pod: Pod, plan: ClusterPlan) -> StrategyView:
         return found
     if outside := _why_outside(strategy, pod, inputs):
         return _refused(idle, outside)
+    if pod.spec.node_name not in inputs.cluster.nodes.by_key and strategy not in _NEED_NO_NODE:
+        return idle
 
-    alone = PlanPass.of(_about(pod, inputs).with_only(strategy))
+    about = _about(pod, inputs).with_only(strategy)
+    alone = PlanPass.of(about)
     found = _found_in(alone.moves, alone.skipped, pod, idle)
-    if found and found.acts and is_on:
+    comes_later = is_on
+    if not found and strategy == "repair":
+        # A plan lists only a few of a workload's pods, and none whose rule other moves mend.
+        alone = PlanPass.of(about._replace(selection=Selection(pods=[pod.key])))
+        found, comes_later = _found_in(alone.moves, alone.skipped, pod, idle), True
+    if found and found.acts and comes_later:
         return replace(idle, reason="it has cause to, but the plan's other moves come first")
-    if not found and strategy == "pack":
-        return _why_its_node_stays(alone, idle)
-    return found or idle
+    if found:
+        return found
+    if pod.finished and strategy != "renew":
+        return _refused(idle, FINISHED)
+    if not pod.finished and (refusal := why_part_of_its_node(pod)):
+        return _refused(idle, refusal)
+    return _why_its_node_stays(alone, idle) if strategy == "pack" else idle
 
 
 def _about(pod: Pod, inputs: Inputs) -> Inputs:
@@ -104,6 +119,9 @@ def _why_outside(strategy: StrategyName, pod: Pod, inputs: Inputs) -> Refusal | 
         return None
     if why := inputs.settings.why_not_covered(pod.namespace):
         return Refusal(f"its namespace is out of scope: {why}", code="namespace-excluded")
+    shared = Scope(inputs.cluster, inputs.settings, evacuating=False)
+    if refusal := next(filter(None, shared.of_pod(pod)), None):
+        return refusal
     scope = StrategyScope(strategy, inputs.settings.scopes_of(strategy), inputs.cluster, inputs.now)
     return scope.why_outside(pod)
 
@@ -113,6 +131,8 @@ def _no_cause(strategy: StrategyName, pod: Pod, plan: ClusterPlan) -> str:
         has_trigger = any(each.has_trigger for each in plan.inputs.settings.renew.scopes_in_force)
         return _NO_CAUSE[strategy] if has_trigger else "no age or number of restarts is set"
     source = next((score for score in plan.scores if score.node == pod.spec.node_name), None)
+    if source is None and pod.spec.node_name:
+        return "its node is unknown"
     if source is None:
         return "it is not unschedulable" if strategy == "make-room" else "it is not on a node"
     if strategy == "balance" and source.state == "excluded":
@@ -125,5 +145,7 @@ def _no_cause(strategy: StrategyName, pod: Pod, plan: ClusterPlan) -> str:
 def _why_its_node_stays(alone: PlanPass, idle: StrategyView) -> StrategyView:
     if keeper := next(iter(alone.skipped), None):
         return replace(idle, reason=f"{keeper.pod} must stay on its node: {keeper.reason}")
-    notes = (note for plan in alone.pools.values() for note in plan.notes)
-    return replace(idle, reason=f"{idle.reason}. {' '.join(notes)}".rstrip(". "))
+    # The first note is "No named node can be emptied: CAUSE.", or else all cause.
+    note = next((note for plan in alone.pools.values() for note in plan.notes), "")
+    cause = (note.partition(": ")[2] or note).rstrip(".")
+    return replace(idle, reason=f"{idle.reason}: {cause[:1].lower()}{cause[1:]}") if cause else idle

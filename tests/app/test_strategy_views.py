@@ -5,10 +5,11 @@ import json
 import pytest
 
 from tests.services.planner.strategies.make_room.worlds import in_pieces, pending
-from tests.services.planner.strategies.renew.worlds import finished
-from tests.support.world import World, hot_and_cold
+from tests.services.planner.strategies.renew.worlds import aged, finished
+from tests.support.world import World, hot_and_cold, key_of, owned_by
 
 TAINTED = {"taints": [{"key": "team", "effect": "NoSchedule"}]}
+GOING = {"taints": [{"key": "ToBeDeletedByClusterAutoscaler", "effect": "NoSchedule"}]}
 
 
 def views(cli, world, key, *flags):
@@ -87,10 +88,12 @@ def test_explain_says_how_a_pending_pod_would_get_in(cli):
     assert "let in 1 Pending pod" in cli("plan", "--from", cli.file(world.snapshot())).stdout
 
 
-def test_explain_says_that_a_failed_pod_is_cleared(cli):
+@pytest.mark.parametrize("node", ["cold", "going"])
+def test_explain_says_that_a_failed_pod_is_cleared(cli, node):
     world = hot_and_cold()
-    finished(world, "report-1", "cold")
-    settings = {"planning": {"strategies": ["renew"]}, "renew": {"failed_after": "1h"}}
+    world.node("going", spec=GOING)
+    finished(world, "report-1", node)
+    settings = {"planning": {"strategies": ["evacuate", "renew"]}, "renew": {"failed_after": "1h"}}
     files = ("--from", cli.file(world.snapshot()), "--config", cli.file(settings, "settings.yaml"))
     said = cli("explain", "shop/report-1", *files).stdout
     assert "It serves nothing, and the plan removes it, which clears a pod that failed" in said
@@ -104,3 +107,51 @@ def test_explain_says_which_other_pod_keeps_its_node_from_being_emptied(cli):
     view = views(cli, world, web.key)["pack"]
     assert not view["acts"]
     assert "shop/db-5d8f-0" in view["reason"]
+
+
+def test_explain_says_why_pack_keeps_the_pods_own_node_and_no_other(cli):
+    world = hot_and_cold()
+    world.stateful("db", "cold"), world.node("idle"), world.app("small", "idle")
+    reason = views(cli, world, world.app("web", "hot", cpu=3).key)["pack"]["reason"]
+    assert reason == "its node cannot be emptied: one stays if it is hot (1 node)"
+
+
+def test_explain_blames_no_other_pod_for_one_that_has_no_node(cli):
+    world = World()
+    world.node("a"), world.node("b")
+    world.stateful("db", ["a", "b"])
+    lost, waiting = world.app("web", "gone"), pending(world, "large", 20)
+    assert views(cli, world, lost.key)["pack"]["reason"] == "its node is unknown"
+    assert views(cli, world, key_of(waiting))["pack"]["reason"] == "it is not on a node"
+    said = cli("explain", lost.key, "--from", cli.file(world.snapshot())).stdout
+    assert "It cannot move: its node is unknown." in said
+
+
+def test_explain_finds_a_misplaced_pod_that_a_plan_would_not_list(cli):
+    world, _ = quiet_with_a_misplaced_pod()
+    db = world.stateful("db", ["odd"] * 12, cpu=0.1)
+    view = views(cli, world, max(map(key_of, db.pods)))["repair"]
+    assert view["code"] == "cannot-surge"
+    assert view["reason"].startswith("it breaks the taint team")
+
+
+def test_explain_says_when_moving_its_siblings_mends_a_pods_rule(cli):
+    world = World()
+    world.node("a"), world.node("b")
+    piled = world.app("web", ["a", "a"]).pods
+    moved, staying = (views(cli, world, key_of(pod))["repair"] for pod in piled)
+    assert (moved["acts"], staying["acts"]) == (True, False)
+    assert "other moves come first" in staying["reason"]
+
+
+def test_explain_does_not_deny_a_cause_for_a_pod_that_is_never_looked_at(cli):
+    world, web = quiet_with_a_misplaced_pod()
+    world.node("going", spec=GOING)
+    agent = world.app("agent", "going")
+    agent.pod["metadata"]["ownerReferences"] = owned_by("DaemonSet", "agent")
+    aged(agent.pod, days=30), aged(web.pod, days=30)
+    settings = {"planning": {"pod_selector": "app=agent"}, "renew": {"max_age": "7d"}}
+    config = ("--config", cli.file(settings, "settings.yaml"))
+    reasons = {view["reason"] for view in views(cli, world, agent.key, *config).values()}
+    assert reasons == {"it belongs to a DaemonSet"}
+    assert views(cli, world, web.key, *config)["renew"]["code"] == "pod-not-selected"

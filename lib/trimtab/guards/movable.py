@@ -75,9 +75,10 @@ class Guards:
         if pod.terminating:
             return pods.TERMINATING
         if pod.finished:
-            return Refusal("it has finished", code="pod-finished")
+            return pods.FINISHED
         if node is None:
-            return Refusal("it is not on a node", code="pod-not-on-a-node")
+            why = "its node is unknown" if pod.spec.node_name else "it is not on a node"
+            return Refusal(why, code="pod-not-on-a-node")
         if refusal := (
             pods.why_never_moved(pod, evacuating=self._evacuation is not None)
             or _first(checks.of_scope(pod))

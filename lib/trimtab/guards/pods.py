@@ -28,6 +28,7 @@ _SCHEDULERS_THAT_HONOUR_NOMINATIONS = frozenset(
 )
 
 # Made once, as they are asked for of every pod in every cycle.
+FINISHED = Refusal("it has finished", code="pod-finished")
 TERMINATING = Refusal("it is terminating", code="pod-terminating")
 NO_CONTROLLER = Refusal("it has no controller, so nothing would replace it", code="no-controller")
 IS_STAND_IN = Refusal("it is the stand-in of a move in flight", code="is-stand-in")

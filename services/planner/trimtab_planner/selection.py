@@ -1,4 +1,4 @@
-"""The pods that `plan -n` and `plan --node` ask about."""
+"""The pods that `plan -n`, `plan --node` and `explain` ask about."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -9,18 +9,20 @@ from trimtab.objects.pods import Pod
 
 _OTHER_NAMESPACE = Refusal("its namespace was not asked for", code="namespace-not-asked-for")
 _OTHER_NODE = Refusal("its node was not asked for", code="node-not-asked-for")
+_OTHER_POD = Refusal("it was not asked for", code="pod-not-asked-for")
 
 
 @dataclass(frozen=True)
 class Selection:
-    """Only these pods may move. Where either field is empty, it rules nothing out."""
+    """Only these pods may move. Where a field is empty, it rules nothing out."""
 
     namespaces: Collection[str] = ()  # names and globs
     nodes: Collection[str] = ()
+    pods: Collection[str] = ()  # keys
 
     @property
     def is_narrowed(self) -> bool:
-        return bool(self.namespaces or self.nodes)
+        return bool(self.namespaces or self.nodes or self.pods)
 
     def has_namespace(self, name: str) -> bool:
         return not self.namespaces or namespaces.matches(name, self.namespaces)
@@ -34,6 +36,8 @@ class Selection:
     def why_not(self, pod: Pod) -> Refusal | None:
         if not self.has_node(pod.spec.node_name):
             return _OTHER_NODE
+        if self.pods and pod.key not in self.pods:
+            return _OTHER_POD
         return None if self.has_namespace(pod.namespace) else _OTHER_NAMESPACE
 
 

@@ -1,6 +1,7 @@
 """`trimtab explain`."""
 
 from trimtab.base.words import first_few, pluralize, printable
+from trimtab.messages.move import RENEW
 from trimtab_app.explain import Explanation
 from trimtab_app.strategy_views import StrategyView
 
@@ -14,7 +15,7 @@ def explanation_text(explanation: Explanation) -> str:
     elif explanation.node_state:
         where += f", which is {explanation.node_state}: {explanation.node_reason}"
     lines = [f"{explanation.pod} is on {where}."]
-    if explanation.strategy and not (explanation.planned_to or explanation.node_going):
+    if explanation.strategy == RENEW and not explanation.planned_to:
         lines.append(f"It serves nothing, and {explanation.reason}.")
     elif explanation.movable:
         method = "with no downtime" if explanation.method == "surge" else "by eviction"
