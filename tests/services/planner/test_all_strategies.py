@@ -94,3 +94,11 @@ def test_each_step_is_legal_and_the_next_plan_is_empty():
         assert moves_of(world) == []
         made.update(move["strategy"] for move in moves)
     assert made.keys() == set(STRATEGY_NAMES)
+
+
+def test_with_pack_on_a_light_node_relieves_a_hot_one_before_an_empty_node_does():
+    world = World()
+    world.node("hot", cpu=6), world.node("light"), world.node("empty")
+    world.stateful("db", "light", cpu=2)
+    web = world.app("web", "hot", cpu=3)
+    assert routes(world.plan(planning={"strategies": ["balance", "pack"]})) == [(web.key, "light")]

@@ -83,9 +83,12 @@ class Balance(Strategy):
 
     def _first_pass(self, sources: Mask, autoscaled: Mask) -> Pass:
         draft, last_resort = self.draft, self._no_nodes()
-        if autoscaled.any():
+        if "pack" in self.inputs.settings.planning.strategies:
+            # A light node is a better target than an empty one, which `pack` would empty again.
+            last_resort = self.inputs.pool.vacant | self.inputs.pool.held(self.inputs.now)
+        elif autoscaled.any():
             removable = node_autoscaler.removable_nodes(draft.placement, self.inputs.now)
-            last_resort = (autoscaled & removable[draft.table_rows]) | self.inputs.pool.vacant
+            last_resort = autoscaled & removable[draft.table_rows]
         return Pass(
             draft,
             self._objective,
