@@ -7,7 +7,7 @@ from tests.services.planner.strategies.make_room.worlds import pending
 from tests.services.planner.strategies.renew.worlds import aged, finished, restarted
 from tests.support.plan_checker import PlanChecker
 from tests.support.random_world import random_world
-from tests.support.world import PREFERRED, ZONE, key_of, merge, spread
+from tests.support.world import PREFERRED, ZONE, World, key_of, merge, routes, spread
 from trimtab.base.strategy_names import STRATEGY_NAMES
 from trimtab.objects.node_hold import HOLD
 
