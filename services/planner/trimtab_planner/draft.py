@@ -65,7 +65,7 @@ class Draft:
         self.projected, self.node_names = pool.projected, pool.node_shares.names
         self.table_rows = pool.table_rows
         self.eligible_targets = (
-            pool.node_shares.takes_pods & ~pool.scored_sources & ~pool.losing_load & ~pool.emptying
+            pool.node_shares.takes_pods & ~pool.scored_hot & ~pool.losing_load & ~pool.emptying
         )
         if not relieves_load:
             self.eligible_targets &= ~pool.held(now)

@@ -65,6 +65,7 @@ class Pool:
         self.losing_load = np.zeros(len(self.index_of), bool)
         # The scorer's sources: the nodes that are hot, or were hot within `scoring.hold`.
         self.scored_sources = np.array([self.score_of[name].source for name in self.index_of], bool)
+        self.scored_hot = np.array([self.score_of[n].state == "hot" for n in self.index_of], bool)
         self.arrivals = np.zeros(len(self.index_of), np.int64)  # pods that this plan sends there
         self.departures = np.zeros(len(self.index_of), np.int64)  # and that it takes away
         self.emptying = np.zeros(len(self.index_of), bool)  # `pack` sets this. They take no pod

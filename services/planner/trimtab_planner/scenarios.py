@@ -43,21 +43,21 @@ class _Weight(NamedTuple):
     risk: float
 
 
-_PRESENT_WEIGHT = _Weight(imbalance=0.6, risk=0.35)
-_LAST_HOUR_WEIGHT = _Weight(imbalance=0.45, risk=0.25)
-_LAST_WEEK_WEIGHT = _Weight(imbalance=0.22, risk=0.2)
+_PRESENT_WEIGHT = _Weight(imbalance=0.7, risk=0.55)
+_LAST_HOUR_WEIGHT = _Weight(imbalance=0.55, risk=0.4)
+_LAST_WEEK_WEIGHT = _Weight(imbalance=0.25, risk=0.25)
 # This is scaled by `_daily_regularity`, so only a pool whose days are all alike gets all of it.
-_COMING_HOURS_WEIGHT = _Weight(imbalance=2, risk=0.3)
-# Peaks say nothing of the usual load. An hour's show the spikes that fall between the week's samples.
+_COMING_HOURS_WEIGHT = _Weight(imbalance=2.4, risk=0.45)
+# Peaks say nothing of the usual load. An hour's show the spikes that the week's samples miss.
 _HOURLY_PEAKS_WEIGHT = _Weight(imbalance=0, risk=0.16)
-_ALL_AT_PEAK_WEIGHT = _Weight(imbalance=0, risk=0.006)
-_RECURRING_PEAK_WEIGHT = _Weight(imbalance=0, risk=0.01)
+_ALL_AT_PEAK_WEIGHT = _Weight(imbalance=0, risk=0.01)
+_RECURRING_PEAK_WEIGHT = _Weight(imbalance=0, risk=0.015)
 
 _HOUR_SECONDS, _DAY_SECONDS = 3600, 86400
 _SLOTS_A_DAY = _DAY_SECONDS // LAST_WEEK.period_seconds
 _COMING_SLOTS = 12 * _HOUR_SECONDS // LAST_WEEK.period_seconds
 _TOO_FEW_SAMPLES = 3  # with no more samples than this from the last hour, confidence is 0
-_SIMILARITY_SHARPNESS = 16  # how strongly past moments that resemble the present are favoured
+_SIMILARITY_SHARPNESS = 24  # how strongly past moments that resemble the present are favoured
 _LEAST_SIMILARITY = 0.1  # added to similarities that average 1, so that every moment counts a bit
 
 # These only keep divisors above zero.

@@ -24,7 +24,7 @@ from trimtab_planner.strategies.balance.passes import relieves_source
 # Most costs are counted in *cost units*. A gain lasts only until the loads next shift, so the unit
 # grows with the pool's volatility.
 _STEADY_COST_UNIT = 0.0002  # in a pool whose loads never shift
-_COST_UNIT_PER_VOLATILITY = 0.63
+_COST_UNIT_PER_VOLATILITY = 0.67
 
 # These are in cost units. A negative one is a discount.
 _ANY_MOVE = 1.25  # the "base cost" of docs/planning.md

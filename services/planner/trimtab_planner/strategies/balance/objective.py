@@ -20,15 +20,15 @@ from trimtab_planner.draft import Step
 from trimtab_planner.pool import Pool
 from trimtab_planner.scenario_load import ScenarioLoad
 
-# Risk is a parabola from the ceiling up to a share at which a node is overloaded, and a gentler
-# straight line from there on.
-_RISK_AT_OVERLOAD = 0.155
-_CEILING_TO_OVERLOAD = 0.11
-RISK_TAIL_SLOPE = 0.3  # the line's slope, as a fraction of the parabola's at its top
+# Risk is a parabola from a little under the ceiling up to a share at which a node is overloaded,
+# and a gentler straight line from there on.
+_RISK_AT_OVERLOAD = 0.145
+_START_TO_CEILING, CEILING_TO_OVERLOAD = 0.05, 0.11
+RISK_TAIL_SLOPE = 0.4  # the line's slope, as a fraction of the parabola's at its top
 
 # Until there is history to show how far loads swing, two safety margins are used instead.
-# First, risk starts this far below the ceiling.
-_RISK_MARGIN = 0.1
+# First, risk starts this much earlier still.
+_RISK_MARGIN = 0.05
 # Second, a target is taken to be busier than was measured, by the larger of these two.
 TARGET_MARGIN = 0.04  # a share
 _TARGET_MARGIN_OF_POD = 0.25  # a fraction of the share that the pod would add
@@ -58,8 +58,8 @@ class Objective:
         """`uncertainty` scales the margins: from 1, with no history, to 0 with an hour of it."""
         self.by_scenario, self.uncertainty, self._ceiling = by_scenario, uncertainty, ceiling
         self.imbalance_weights, self.risk_weights = imbalance_weights, risk_weights
-        self.risk_start = ceiling - _RISK_MARGIN * uncertainty  # a share
-        self.risk_width = _CEILING_TO_OVERLOAD + _RISK_MARGIN * uncertainty  # of the parabola
+        self.risk_start = ceiling - _START_TO_CEILING - _RISK_MARGIN * uncertainty  # a share
+        self.risk_width = ceiling + CEILING_TO_OVERLOAD - self.risk_start  # of the parabola
         # By scenario: the scenario's weight, times the scale of that term of the objective.
         self.penalty_per_risk = risk_weights * np.float32(_RISK_AT_OVERLOAD / self.risk_width**2)
         self.penalty_per_squared_deviation = self._boosted_weights(by_scenario.measured_imbalance)

@@ -4,6 +4,7 @@ import numpy as np
 
 from trimtab.base.arrays import Indexes, Mask
 from trimtab_planner.projected_load import ProjectedLoad
+from trimtab_planner.strategies.balance.objective import CEILING_TO_OVERLOAD
 
 _NEGLIGIBLE_CHANCE = 0.004  # scenarios with less weight than this, together, are ignored
 _SHARE_ROUNDING = 1e-6  # more than the rounding error of single-precision floats
@@ -18,7 +19,7 @@ _GAP_KEPT_IF_NOT_HOT = 0.6  # larger, so that a source just unloaded does not lo
 # OVER_CEILING: every share must end this far under the ceiling.
 _MARGIN_UNDER_CEILING = 0.05
 
-_CEILING_TO_OVERLOAD, _CHANCE_WORTH_A_CHAIN = 0.1, 0.02
+_CHANCE_WORTH_A_CHAIN = 0.02  # of overload
 
 
 def may_soon_pass_ceiling(projected: ProjectedLoad) -> Mask:
@@ -32,7 +33,7 @@ def may_soon_pass_ceiling(projected: ProjectedLoad) -> Mask:
 
 def needs_a_chain(projected: ProjectedLoad, sources: Indexes) -> Mask:
     """For each source, whether it is worth several moves at once: it is hot, or may overload."""
-    may_overload = projected.chance_above(projected.scoring.ceiling + _CEILING_TO_OVERLOAD, sources)
+    may_overload = projected.chance_above(projected.scoring.ceiling + CEILING_TO_OVERLOAD, sources)
     worth_it: Mask = projected.hot[sources] | (may_overload > _CHANCE_WORTH_A_CHAIN)
     return worth_it
 
