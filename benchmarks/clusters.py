@@ -1,10 +1,11 @@
-"""Large generated clusters: 30 pods a node, in Deployments of 1 to 60 replicas."""
+"""Large generated clusters: 30 pods a node, as a rule in Deployments of 1 to 60 replicas."""
 
 import json
 import random
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from trimtab.objects.kinds import Json
 from trimtab.objects.metrics import NETWORK_RX, NETWORK_TX
@@ -16,32 +17,54 @@ _ZONE, _HOST = "topology.kubernetes.io/zone", "kubernetes.io/hostname"
 _READY = [{"type": "Ready", "status": "True", "lastTransitionTime": CREATED}]
 
 
-def generate(nodes: int, *, padded: bool = False) -> Iterator[Json]:
-    """Every object, with metrics. A twentieth of the nodes are hot. `padded` pods are 8 kB."""
+class Shape(NamedTuple):
+    hot_nodes: float = 0.05  # as a share of all
+    skewed: bool = False  # a few pods use most of the CPU, and most use next to none
+    guarded: bool = False  # each workload has a PDB and an HPA, and all are in one namespace
+    one_deployment: bool = False
+    padded: bool = False  # pods are 8 kB
+
+
+_EVEN = Shape()
+_SKEWED = Shape(hot_nodes=0.2, skewed=True)
+SHAPES = {
+    "even": _EVEN,
+    "padded": Shape(padded=True),
+    "skewed": _SKEWED,
+    "guarded": _SKEWED._replace(guarded=True),
+    "one-deployment": _SKEWED._replace(one_deployment=True),
+}
+HARD_SHAPES = ("skewed", "guarded", "one-deployment")
+
+
+def generate(nodes: int, shape: Shape = _EVEN) -> Iterator[Json]:
+    """Every object, with metrics."""
     rng = random.Random(0)
     names = [f"node-{number:04}" for number in range(nodes)]
-    heat = {name: 2.2 if rng.random() < 0.05 else 1 for name in names}
+    heat = {name: 2.2 if rng.random() < shape.hot_nodes else 1 for name in names}
     seats = rng.sample(names, PODS_PER_NODE * nodes, counts=[PODS_PER_NODE] * nodes)
     totals: defaultdict[str, list[float]] = defaultdict(lambda: [0, 0, 0])
     while seats:
-        on = [seats.pop() for _ in range(min(len(seats), rng.choice([1, 2, 3, 5, 10, 20, 60])))]
-        deployment, replica_set = _controllers(len(seats), len(on), nodes, rng)
+        replicas = len(seats) if shape.one_deployment else rng.choice([1, 2, 3, 5, 10, 20, 60])
+        on = [seats.pop() for _ in range(min(len(seats), replicas))]
+        namespaces = 1 if shape.guarded else max(1, nodes // 25)
+        deployment, replica_set = _controllers(len(seats), len(on), namespaces, shape, rng)
         yield from (deployment, replica_set)
+        if shape.guarded:
+            yield from (_pdb(deployment), _hpa(deployment))
         typical = rng.uniform(0.1, 0.7), rng.uniform(0.5, 2.5) * 2**30, rng.uniform(0, 1e8)
         for number, node in enumerate(on):
             usage = [each * rng.uniform(0.9, 1.1) for each in typical]
+            if shape.skewed:
+                usage[0] = min(rng.lognormvariate(-1.6, 1.1), 3)
             usage[0] *= heat[node]
             totals[node] = [total + more for total, more in zip(totals[node], usage, strict=True)]
-            yield (pod := _pod(replica_set, number, node, padded))
+            yield (pod := _pod(replica_set, number, node, shape.padded))
             containers = [{"name": "app", "usage": _usage(usage)}]
             yield _metrics("PodMetrics", pod, containers=containers)
     for number, name in enumerate(names):
         yield (item := _node(name, f"zone-{number % 3}"))
         yield _metrics("NodeMetrics", item, usage=_usage(totals[name]))
-
-
-def write_snapshot(path: Path, nodes: int, *, padded: bool = False) -> None:
-    write_items(path, generate(nodes, padded=padded))
 
 
 def write_items(path: Path, items: Iterator[Json]) -> None:
@@ -77,7 +100,9 @@ def _node(name: str, zone: str) -> Json:
     return _object("v1", "Node", name, meta, spec={}, status=status)
 
 
-def _controllers(number: int, replicas: int, nodes: int, rng: random.Random) -> tuple[Json, Json]:
+def _controllers(
+    number: int, replicas: int, namespaces: int, shape: Shape, rng: random.Random
+) -> tuple[Json, Json]:
     name = f"app-{number}"
     selector, labels = {"app": name}, {"app": name, "pod-template-hash": "5d8f7c9b6"}
     requests = {"cpu": rng.choice(["100m", "250m", "500m"]), "memory": rng.choice(["1Gi", "2Gi"])}
@@ -89,12 +114,13 @@ def _controllers(number: int, replicas: int, nodes: int, rng: random.Random) -> 
     }
     spec: Json = {"containers": [container]}
     peers = {"labelSelector": {"matchLabels": selector}}
-    if (draw := rng.random()) < 0.1:
+    draw = rng.random()
+    if draw < 0.1 and not shape.one_deployment:  # which has more replicas than there are nodes
         apart = {
             "requiredDuringSchedulingIgnoredDuringExecution": [{**peers, "topologyKey": _HOST}]
         }
         spec["affinity"] = {"podAntiAffinity": apart}
-    elif draw < 0.2:
+    elif draw < 0.2 or shape.one_deployment:
         spread = {"maxSkew": 1, "topologyKey": _ZONE, "whenUnsatisfiable": "DoNotSchedule"}
         spec["topologySpreadConstraints"] = [peers | spread]
     counts = dict.fromkeys(("replicas", "readyReplicas", "updatedReplicas"), replicas)
@@ -111,9 +137,45 @@ def _controllers(number: int, replicas: int, nodes: int, rng: random.Random) -> 
             status={"observedGeneration": 1, **counts},
         )
 
-    namespace = {"namespace": f"team-{rng.randrange(max(1, nodes // 25))}"}
+    namespace = {"namespace": f"team-{rng.randrange(namespaces)}"}
     deployment = controller("Deployment", name, selector, namespace)
     return deployment, controller("ReplicaSet", f"{name}-5d8f7c9b6", labels, _owned_by(deployment))
+
+
+def _pdb(deployment: Json) -> Json:
+    meta, replicas = deployment["metadata"], deployment["spec"]["replicas"]
+    return _object(
+        *("policy/v1", "PodDisruptionBudget", meta["name"], {"namespace": meta["namespace"]}),
+        spec={"selector": deployment["spec"]["selector"], "maxUnavailable": 1},
+        status={
+            "expectedPods": replicas,
+            "currentHealthy": replicas,
+            "desiredHealthy": replicas - 1,
+            "disruptionsAllowed": 1,
+        },
+    )
+
+
+def _hpa(deployment: Json) -> Json:
+    meta, replicas = deployment["metadata"], deployment["spec"]["replicas"]
+
+    def cpu(**level: Json) -> list[Json]:
+        return [{"type": "Resource", "resource": {"name": "cpu", **level}}]
+
+    return _object(
+        *("autoscaling/v2", "HorizontalPodAutoscaler", meta["name"]),
+        {"namespace": meta["namespace"]},
+        spec={
+            "scaleTargetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": meta["name"]},
+            "maxReplicas": 2 * replicas,
+            "metrics": cpu(target={"type": "Utilization", "averageUtilization": 70}),
+        },
+        status={
+            "currentReplicas": replicas,
+            "desiredReplicas": replicas,
+            "currentMetrics": cpu(current={"averageUtilization": 65}),
+        },
+    )
 
 
 def _pod(replica_set: Json, number: int, node: str, padded: bool) -> Json:

@@ -1,6 +1,9 @@
 """How long `plan --from` takes beside `json.load` of the same file, and a live planning cycle.
 
-python -m benchmarks.planning [--nodes 5000] [--padded]
+python -m benchmarks.planning [--nodes 5000] [--shape NAME]... [--beside CHECKOUT] [--live]
+
+Times are of the CPU, since other work on the machine sways those less. It exits with 1 if this
+checkout misses a bound.
 """
 
 import argparse
@@ -12,13 +15,13 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.clusters import PODS_PER_NODE, write_snapshot
+from benchmarks.clusters import HARD_SHAPES, PODS_PER_NODE, SHAPES, generate, write_items
 from trimtab.base import clock
 from trimtab.files.snapshot import read_snapshot
 from trimtab.guards.pacing import Pacing
@@ -36,11 +39,16 @@ from trimtab_planner.service import MOST_EXPLAINED_NODES
 from trimtab_scorer.ahp import consistent_weights
 from trimtab_scorer.scoring import Hysteresis, score_pool
 
+THIS_CHECKOUT = Path(__file__).parents[1]
 _RUNS = 3
+_MOST_TIMES_JSON_LOAD = {"skewed": 1.0, "guarded": 1.5, "one-deployment": 1.5}
+_MOST_GROWTH = 12  # for 10 times the size
+_MOST_MEBIBYTES = 1024
+_BOUNDED_NODES = 5000  # on a smaller cluster, start-up outweighs the rest
 # It times itself, so that neither Python's start nor freeing the result counts against it.
 _JSON_LOAD = (
-    "import json, os, sys, time; began = time.perf_counter(); kept = json.load(open(sys.argv[1])); "
-    "print(time.perf_counter() - began, flush=True); os._exit(0)"
+    "import json, os, sys, time; began = time.process_time(); kept = json.load(open(sys.argv[1])); "
+    "print(time.process_time() - began, flush=True); os._exit(0)"
 )
 
 
@@ -62,23 +70,73 @@ def timed(*command: str | Path) -> Timed:
     )
 
 
-def time_plan_command(path: Path) -> float:
-    """Prints its figures, and returns its seconds."""
-    plan = sys.executable, "-m", "trimtab_cli", "plan", "-o", "json", "--from"
-    pairs = [
-        (timed(sys.executable, "-c", _JSON_LOAD, path), timed(*plan, path)) for _ in range(_RUNS)
+def trimtab_of(checkout: Path, bytecode: Path) -> tuple[str, ...]:
+    """The command, with that checkout's code. Its bytecode is kept, as an installed one's is."""
+    folders = [*(checkout / name for name in ("app", "cli", "lib")), *checkout.glob("services/*")]
+    variables = (
+        f"PYTHONPATH={os.pathsep.join(map(str, folders))}",
+        f"PYTHONPYCACHEPREFIX={bytecode}",
+    )
+    return "env", "-u", "PYTHONDONTWRITEBYTECODE", *variables, sys.executable, "-m", "trimtab_cli"
+
+
+class Figures(NamedTuple):
+    seconds: float
+    times_json_load: float
+    mebibytes: float
+
+
+def time_plan_commands(
+    path: Path, commands: Sequence[Sequence[str | Path]], runs: int
+) -> list[Figures]:
+    """Runs `json.load` and each command in turn, so that all meet the same conditions."""
+    rounds = [
+        [timed(sys.executable, "-c", _JSON_LOAD, path), *(timed(*each, path) for each in commands)]
+        for _ in range(runs)
     ]
-    loading = statistics.median(float(load.output) for load, _ in pairs)
-    planning = statistics.median(run.seconds for _, run in pairs)
-    first_load, first_plan = pairs[0]
-    result = json.loads(first_plan.output)
-    before, after = result["imbalance"].values()
-    hot = sum(node["state"] == "hot" for node in result["nodes"])
-    print(f"  json.load: {loading:.2f} s, {first_load.mebibytes:.0f} MiB")
-    print(f"  plan: {planning:.2f} s ({planning / loading:.2f} x), {first_plan.mebibytes:.0f} MiB")
-    print(f"  {len(result['moves'])} moves; imbalance {before:.3f} to {after:.3f}")
-    print(f"  {hot} hot nodes, of which {len(result['notes'])} stay hot")
-    return planning
+    loads, *of_commands = zip(*rounds, strict=True)
+    loading = statistics.median(float(load.output) for load in loads)
+    print(f"  json.load: {loading:.2f} s, {loads[0].mebibytes:.0f} MiB")
+    figures = []
+    for title, plans in zip(("plan", "beside it"), of_commands, strict=False):
+        seconds = statistics.median(run.cpu_seconds for run in plans)
+        mebibytes, result = max(run.mebibytes for run in plans), json.loads(plans[0].output)
+        hot = sum(node["state"] == "hot" for node in result["nodes"])
+        print(
+            f"  {title}: {seconds:.2f} s ({seconds / loading:.2f} x), {mebibytes:.0f} MiB; "
+            f"{hot} hot nodes, {len(result['moves'])} moves, {len(result['skipped'])} pods skipped"
+        )
+        figures.append(Figures(seconds, seconds / loading, mebibytes))
+    return figures
+
+
+def time_shape(shape: str, nodes: int, checkouts: list[Path], runs: int, path: Path) -> bool:
+    """Whether the first checkout keeps the bounds. The larger cluster is left at `path`."""
+    commands = [
+        (*trimtab_of(each, path.with_name("bytecode")), "plan", "-o", "json", "--from")
+        for each in checkouts
+    ]
+    write_items(path, generate(10, SHAPES[shape]))
+    for command in commands:
+        timed(*command, path)  # which writes the bytecode
+    by_size = []
+    for size in (nodes // 10, nodes):
+        write_items(path, generate(size, SHAPES[shape]))
+        megabytes = path.stat().st_size / 1e6
+        print(f"{shape}: {size} nodes, {PODS_PER_NODE * size} pods, {megabytes:.0f} MB")
+        by_size.append(time_plan_commands(path, commands, runs))
+    growths = [large.seconds / small.seconds for small, large in zip(*by_size, strict=True)]
+    print(
+        f"  {' and '.join(f'{each:.1f}' for each in growths)} x as long as at a tenth of the size"
+    )
+    if shape not in HARD_SHAPES or nodes != _BOUNDED_NODES:
+        return True
+    large = by_size[1][0]
+    return (
+        large.times_json_load <= _MOST_TIMES_JSON_LOAD[shape]
+        and large.mebibytes <= _MOST_MEBIBYTES
+        and growths[0] <= _MOST_GROWTH
+    )
 
 
 def time_live_cycle(path: Path) -> None:
@@ -114,8 +172,8 @@ def time_live_cycle(path: Path) -> None:
         seconds = []
         for _ in range(_RUNS + 1):  # the first fills the view's caches
             gc.collect()
-            began, moves = time.perf_counter(), work()
-            seconds.append(time.perf_counter() - began)
+            began, moves = time.process_time(), work()
+            seconds.append(time.process_time() - began)
         print(f"  {title}: {statistics.median(seconds[1:]):.2f} s, {moves} moves")
 
     history = History()
@@ -129,20 +187,29 @@ def time_live_cycle(path: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--nodes", type=int, default=5000)
-    parser.add_argument("--padded", action="store_true", help="pods of 8 kB")
+    parser.add_argument("--nodes", type=int, default=_BOUNDED_NODES)
+    parser.add_argument(
+        "--shape", action="append", choices=SHAPES, help="by default, the hard ones"
+    )
+    parser.add_argument("--beside", type=Path, metavar="CHECKOUT", help="time its `plan` too")
+    parser.add_argument("--runs", type=int, default=_RUNS)
+    parser.add_argument("--live", action="store_true", help="time a live cycle on the last shape")
     arguments = parser.parse_args()
-    seconds = []
+    checkouts = [THIS_CHECKOUT]
+    if arguments.beside:
+        if not (arguments.beside / "cli/trimtab_cli").is_dir():  # or the installed one would run
+            parser.error(f"{arguments.beside} is not a checkout of Trimtab")
+        checkouts.append(arguments.beside.resolve())
+    missed = []
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "snapshot.json")
-        for nodes in (arguments.nodes // 10, arguments.nodes):
-            write_snapshot(path, nodes, padded=arguments.padded)
-            print(
-                f"{nodes} nodes, {PODS_PER_NODE * nodes} pods, {path.stat().st_size / 1e6:.0f} MB"
-            )
-            seconds.append(time_plan_command(path))
-        print(f"  {seconds[1] / seconds[0]:.1f} x as long as at a tenth of the size")
-        time_live_cycle(path)
+        for shape in arguments.shape or HARD_SHAPES:
+            if not time_shape(shape, arguments.nodes, checkouts, arguments.runs, path):
+                missed.append(shape)
+        if arguments.live:  # last, since a child's peak memory counts its parent's
+            time_live_cycle(path)
+    if missed:
+        sys.exit(f"Outside the bounds: {', '.join(missed)}")
 
 
 if __name__ == "__main__":
