@@ -18,7 +18,10 @@ class Groups(Generic[T]):
         return self.groups.get(group, {}).values()
 
     def add(self, group: str, key: str, item: T) -> None:
-        self.groups.setdefault(group, {})[key] = item
+        if group in self.groups:
+            self.groups[group][key] = item
+        else:
+            self.groups[group] = {key: item}
 
     def discard(self, group: str, key: str) -> None:
         del self.groups[group][key]

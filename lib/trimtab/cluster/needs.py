@@ -1,6 +1,7 @@
 """What a pod needs of a node and of its neighbours, in a form that can be compared and cached."""
 
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import NamedTuple, Self, TypeVar
 
 from trimtab.cluster.resources import ResourceList, larger, pod_requests
@@ -14,11 +15,25 @@ from trimtab.objects.meta import (
     selector_from_labels,
 )
 from trimtab.objects.nodes import NodeSelector, Taint, Toleration
-from trimtab.objects.pods import Pod, PodAffinityTerm, PodSpec, SpreadConstraint, Template
+from trimtab.objects.pods import (
+    Container,
+    ContainerStatus,
+    Pod,
+    PodAffinityTerm,
+    PodSpec,
+    SpreadConstraint,
+    Template,
+)
 
 T = TypeVar("T")
 
 _ANY_ADDRESS = ("", "0.0.0.0")
+_plain_fields = attrgetter(
+    *("metadata.namespace", "metadata.labels", "spec.resources", "spec.overhead"),
+    *("spec.node_selector", "spec.affinity", "spec.tolerations", "spec.host_network"),
+    "spec.topology_spread_constraints",
+)
+_container_fields = attrgetter("name", "resources", "ports", "restart_policy")
 
 
 class NodeRules(NamedTuple):
@@ -140,24 +155,32 @@ class Needs:
         return bool(self.nodes.selector or self.nodes.affinity or any(self.rules))
 
 
-def fields_that_decide_needs(pod: Pod) -> object:
-    """All that `Needs.of` reads."""
-    meta, spec = pod.metadata, pod.spec
+def have_same_needs(pod: Pod, other: Pod) -> bool:
+    """This compares all that `Needs.of` reads, which is quicker than calling it."""
+    meta, spec, their_meta, theirs = pod.metadata, pod.spec, other.metadata, other.spec
+    statuses, their_statuses = pod.status.container_statuses, other.status.container_statuses
     return (
-        meta.namespace,
-        meta.labels,
-        meta.annotations and [meta.annotations.get(key) for key in REQUEST_KEYS],
-        spec.containers,
-        spec.init_containers,
-        spec.resources,
-        spec.overhead,
-        spec.node_selector,
-        spec.affinity,
-        spec.tolerations,
-        spec.topology_spread_constraints,
-        spec.host_network,
-        [(status.name, status.resources) for status in pod.status.container_statuses],
+        _plain_fields(pod) == _plain_fields(other)
+        and (
+            meta.annotations is their_meta.annotations or _bandwidth(meta) == _bandwidth(their_meta)
+        )
+        and (statuses is their_statuses or _allocated(statuses) == _allocated(their_statuses))
+        and _need_the_same(spec.containers, theirs.containers)
+        and _need_the_same(spec.init_containers, theirs.init_containers)
     )
+
+
+def _bandwidth(meta: Meta) -> object:
+    return [meta.annotations.get(key) for key in REQUEST_KEYS]
+
+
+def _allocated(statuses: tuple[ContainerStatus, ...]) -> object:
+    return [(status.name, status.resources) for status in statuses]
+
+
+def _need_the_same(ours: tuple[Container, ...], theirs: tuple[Container, ...]) -> bool:
+    """Siblings' containers are seldom equal: each mounts a token under a name of its own."""
+    return ours is theirs or [*map(_container_fields, ours)] == [*map(_container_fields, theirs)]
 
 
 def _node_rules(spec: PodSpec) -> NodeRules:

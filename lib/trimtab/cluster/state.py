@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from trimtab.cluster.indexes import Groups, KindIndex
-from trimtab.cluster.needs import NO_RULES, InterPodRules, Needs, fields_that_decide_needs
+from trimtab.cluster.needs import NO_RULES, InterPodRules, Needs, have_same_needs
 from trimtab.cluster.node_table import NodeTable
 from trimtab.messages.move import Move, recorded_move
 from trimtab.objects import kinds, marks
@@ -70,8 +70,7 @@ class Cluster:
         self.pod_listeners: list[Callable[[PlacedPod | None, PlacedPod | None], None]] = []
         self._move_by_pod: dict[str, Move] = {}
         self._needs: dict[str, Needs] = {}  # by pod
-        # By owner: the deciding fields of its latest pod, and the needs that follow from them.
-        self._last_needs: dict[str, tuple[object, Needs]] = {}
+        self._last_needs: dict[str, tuple[Pod, Needs]] = {}  # by owner: the latest worked out
         self._by_label: dict[str, dict[str, Groups[Pod]]] = {}  # by namespace, then label
         self._table: NodeTable | None = None
         for item in objects:
@@ -201,13 +200,10 @@ class Cluster:
         self._count_on_node(node, self._needs.pop(key), -1)
 
     def _shared_needs(self, pod: Pod, owner: str) -> Needs:
-        """Reuse a sibling's needs if its fields are equal. Comparing is quicker than computing."""
-        fields = fields_that_decide_needs(pod)
-        last_fields, needs = self._last_needs.get(owner, (None, None))
-        if needs is None or last_fields != fields:
-            needs = Needs.of(pod)
-            self._last_needs[owner] = fields, needs
-        return needs
+        last = self._last_needs.get(owner)
+        if not (last and have_same_needs(pod, last[0])):
+            last = self._last_needs[owner] = pod, Needs.of(pod)
+        return last[1]
 
     def _count_on_node(self, node: str, needs: Needs, sign: int) -> None:
         """Count a pod in (+1) or out (-1)."""

@@ -49,7 +49,11 @@ def display_name(path: str) -> str:
 
 
 def read_text(path: str, limit: int) -> str:
-    """The text of a file, or of standard input for `-`, in any Unicode encoding."""
+    return read_utf8(path, limit).decode()
+
+
+def read_utf8(path: str, limit: int) -> bytearray:
+    """The text of a file, or of standard input for `-`, which may be in any Unicode encoding."""
     name = display_name(path)
     too_large = BadInputError(f"{name} is larger than the limit of {limit // MIB} MiB.")
     try:
@@ -62,7 +66,10 @@ def read_text(path: str, limit: int) -> str:
                 data += chunk
                 if len(data) > limit:
                     raise too_large
-        return data.decode(json.detect_encoding(data))
+        encoding = json.detect_encoding(data)
+        if encoding != "utf-8" or not data.isascii():  # or else there is nothing to check
+            data[:] = data.decode(encoding).encode()
+        return data
     except OSError as error:
         raise BadInputError(f"Cannot read {name}: {error.strerror}. Check the path.") from error
     except UnicodeError as error:

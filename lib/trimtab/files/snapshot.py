@@ -11,9 +11,10 @@ import msgspec
 
 from trimtab.base.errors import BadInputError, TrimtabError
 from trimtab.cluster.state import AUTOSCALER_STATUS, Cluster
-from trimtab.files.documents import MIB, display_name, read_text
+from trimtab.files.documents import MIB, display_name, read_utf8
 from trimtab.files.folders import files_at
 from trimtab.files.kubectl_output import CURE, split_documents
+from trimtab.files.shared_parts import SharedParts
 from trimtab.guards.pacing import STATE_CONFIG_MAP
 from trimtab.guards.watched import WATCHED, WATCHED_IF_AVAILABLE
 from trimtab.objects import bandwidth, marks
@@ -29,8 +30,11 @@ from trimtab.objects.kinds import (
 from trimtab.objects.kubelet_summary import Summary
 from trimtab.objects.meta import Object, Struct
 from trimtab.objects.node_autoscalers import SCALE_DOWN_DISABLED
+from trimtab.objects.pods import Pod
 from trimtab.objects.priority_classes import PRIORITY_CLASSES
 from trimtab.objects.rollouts import ROLLOUT_REVISION
+
+Text = str | bytes | bytearray  # bytes are UTF-8
 
 MAX_BYTES = 2048 * MIB
 # By name, in the order in which they are written.
@@ -47,7 +51,12 @@ SNAPSHOT_KINDS: dict[str, Kind[Object]] = {
     )
 }
 
-_COMMONEST_KINDS = ("Pod", "PodMetrics")  # worth a short cut
+# An object that states its kind and version in the usual way needs no second look.
+_USUAL_KINDS = {
+    (name, kind.api_version): kind
+    for name, kind in SNAPSHOT_KINDS.items()
+    if kind is not CONFIG_MAPS
+}
 _LIST_KINDS = {"List", *(f"{name}List" for name in SNAPSHOT_KINDS)}
 _KINDS_BY_LOWER_CASE = {name.lower(): kind for name, kind in SNAPSHOT_KINDS.items()}
 _KEPT_CONFIG_MAPS = (STATE_CONFIG_MAP, AUTOSCALER_STATUS)
@@ -77,12 +86,12 @@ _decode_envelope = msgspec.json.Decoder(_EnvelopeOrArray).decode
 
 def read_snapshot(paths: Iterable[str]) -> Cluster:
     """Read files and folders into one cluster. Where two hold the same object, the later wins."""
-    cluster = Cluster()
+    cluster, parts = Cluster(), SharedParts()
     names = []
     for path in paths:
         names.append(display_name(path))
         for file in files_at(path, MAX_BYTES):
-            _read_into(cluster, file, in_folder=file != path)
+            _read_into(cluster, parts, file, in_folder=file != path)
     if not any(cluster.by_kind.values()):
         first_unreadable = next(iter(cluster.unreadable.values()), None)
         cause = f"{first_unreadable} " if first_unreadable else ""
@@ -112,42 +121,44 @@ def _drop_foreign_annotations(item: Json) -> None:
             del annotations[key]
 
 
-def _read_into(cluster: Cluster, path: str, *, in_folder: bool) -> None:
+def _read_into(cluster: Cluster, parts: SharedParts, path: str, *, in_folder: bool) -> None:
     name = display_name(path)
     read = _objects_if_any if in_folder else _objects_in
     try:
-        for item in read(read_text(path, MAX_BYTES), name):
-            cluster.put(item)
+        for item in read(read_utf8(path, MAX_BYTES), name):
+            cluster.put(parts.shared(item) if isinstance(item, Pod) else item)
     except RecursionError as error:
         raise BadInputError(f"{name} nests too deeply to be a snapshot. {CURE}") from error
     except MemoryError as error:
         raise TrimtabError(f"There is not enough memory to read {name}.") from error
 
 
-def _objects_if_any(text: str, name: str) -> Iterator[Object | Unreadable]:
+def _objects_if_any(text: bytearray, name: str) -> Iterator[Object | Unreadable]:
     """A folder may also hold files of other sorts, such as settings or a saved plan."""
     try:
         yield from _objects_in(text, name)
     except BadInputError:
         # A blank file is what a failed kubectl leaves, so objects may be missing.
-        if not text.strip() or not _is_other_data(text, name):
+        if not text.decode().strip() or not _is_other_data(text, name):
             raise
         yield Unreadable("the file", name, "it holds no Kubernetes objects")
 
 
-def _is_other_data(text: str, name: str) -> bool:
+def _is_other_data(text: bytearray, name: str) -> bool:
     def is_other(value: object) -> bool:
         if isinstance(value, list):
             return all(map(is_other, value))
         return isinstance(value, dict) and value.keys().isdisjoint(_TELLING_KEYS)
 
     try:
-        return all(is_other(msgspec.json.decode(each)) for each in split_documents(text, name))
+        return all(
+            is_other(msgspec.json.decode(each)) for each in split_documents(text.decode(), name)
+        )
     except msgspec.DecodeError:
         return False
 
 
-def _objects_in(text: str, name: str) -> Iterator[Object | Unreadable]:
+def _objects_in(text: bytearray, name: str) -> Iterator[Object | Unreadable]:
     found_any = False
     try:
         for document, envelope in documents_in(text, name):
@@ -159,11 +170,12 @@ def _objects_in(text: str, name: str) -> Iterator[Object | Unreadable]:
         raise BadInputError(f"{name} is empty. Did the command that wrote it fail? {CURE}")
 
 
-def documents_in(text: str, name: str) -> Iterable[tuple[str | bytes, _EnvelopeOrArray]]:
+def documents_in(text: Text, name: str) -> Iterable[tuple[Text, _EnvelopeOrArray]]:
     """Each document of a file as JSON, with its envelope."""
     with suppress(msgspec.DecodeError):
         return [(text, _decode_envelope(text))]  # one clean JSON document, as large ones are
-    return ((document, _decode_envelope(document)) for document in split_documents(text, name))
+    documents = split_documents(text if isinstance(text, str) else text.decode(), name)
+    return ((document, _decode_envelope(document)) for document in documents)
 
 
 def _unpack(data: Any, envelope: _EnvelopeOrArray, location: str) -> Iterator[Object | Unreadable]:
@@ -202,8 +214,7 @@ def _unpack_list(
             if isinstance(inner, _Envelope):
                 if implied.kind and not inner.kind:
                     inner = implied
-                kind = _known_kind(inner.kind, inner.api_version)
-                if kind and inner.kind in _COMMONEST_KINDS:
+                if kind := _USUAL_KINDS.get((inner.kind, inner.api_version)):
                     yield kind.read(item)
                     continue
             yield from _unpack(item, inner, f"{location}, item {number}")
