@@ -12,17 +12,14 @@ from typing import NamedTuple
 from trimtab.base.refusal import Refusal
 from trimtab.cluster.state import Cluster
 from trimtab.guards.obstacles import Obstacle, Obstacles
-from trimtab.objects import bandwidth, marks
+from trimtab.guards.twins import have_same_marks
+from trimtab.objects import marks
 from trimtab.objects.pods import Pod, PodSpec
 from trimtab.settings import Settings
 from trimtab_planner.selection import Selection
 
 _EARLIEST = datetime.min.replace(tzinfo=UTC)  # Go writes this for a time that is not set
 _NO_METRICS = Refusal("it has no metrics, or its node has none", code="no-metrics")
-# Other annotations often differ in every pod, as a network plugin's do.
-_GUARDED_ANNOTATIONS = frozenset(
-    {marks.MOVE, *bandwidth.REQUEST_KEYS, *marks.FOREIGN_ANNOTATIONS} - {marks.DELETION_COST}
-)
 
 
 class Group(NamedTuple):
@@ -109,8 +106,7 @@ def _are_alike(pod: Pod, sibling: Pod) -> bool:
         return False
     if (meta.generation > 1 or other.generation > 1) and _sizes(pod) != _sizes(sibling):
         return False  # one was resized in place
-    has_annotations = meta.annotations or other.annotations
-    return not has_annotations or _guarded_annotations(pod) == _guarded_annotations(sibling)
+    return have_same_marks(pod, sibling)
 
 
 def _as_admitted(spec: PodSpec) -> object:
@@ -120,15 +116,3 @@ def _as_admitted(spec: PodSpec) -> object:
 
 def _sizes(pod: Pod) -> object:
     return [container.resources for container in pod.spec.containers]
-
-
-def _guarded_annotations(pod: Pod) -> object:
-    annotations = pod.metadata.annotations
-    found: dict[str, object] = {
-        key: annotations[key] for key in _GUARDED_ANNOTATIONS.intersection(annotations)
-    }
-    if annotations.get(marks.DELETION_COST) == marks.LOWEST_COST:
-        found[marks.DELETION_COST] = pod.name  # it holds back every pod but itself
-    if found.get(marks.DO_NOT_DISRUPT, "true") != "true":
-        found["since"] = pod.status.start_time  # the mark may be a duration
-    return found

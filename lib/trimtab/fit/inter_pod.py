@@ -5,14 +5,14 @@ one has gone, no rule may be broken, which the scheduler never checks. For a pod
 only the first state is checked.
 """
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from trimtab.base.arrays import Counts, Indexes, Mask
-from trimtab.cluster.needs import InterPodRules, Needs, TopologySpread
+from trimtab.cluster.needs import InterPodRules, Needs, NodeRules, TopologySpread
 from trimtab.cluster.node_table import NodeTable
 from trimtab.fit.objections import Objection
 from trimtab.fit.pod_counts import PodCounts, PodQuery, spread_query
@@ -26,7 +26,7 @@ class ReplacedPod(NamedTuple):
     overlaps: bool  # it still runs when its replacement is scheduled
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class InterPodFilter:
     """Applies the inter-pod rules to one new pod, on every node at once."""
 
@@ -35,10 +35,37 @@ class InterPodFilter:
     old: ReplacedPod | None = None
 
     def objections(self) -> Iterator[Objection]:
-        yield from self._ports()
-        yield from self._anti_affinity()
-        yield from self.affinity_and_spread()
+        if any(self.new.rules):
+            yield from self._ports()
+            yield from self._anti_affinity()
+            yield from self.affinity_and_spread()
         yield from self._rules_of_others()
+
+    def likeness(self) -> Hashable:
+        """All that `objections` reads of a move. It is None if no rule bears on the move."""
+        assert self.old is not None
+        new, old = self.new, self.old
+        of_others = self.pod_counts.rules_concerning(new, old.needs)
+        if not (of_others or any(new.rules)):
+            return None
+        pods = [(each.namespace, each.rules, *each.labels.items()) for each in (new, old.needs)]
+        if not old.overlaps or any(map(self._looks_at_source, (new.rules, *of_others))):
+            return *pods, old.overlaps, old.row
+        # Only its own spreads tell one source from another, and only by domain.
+        table = self._table
+        return *pods, tuple(
+            (
+                nodes_in_spread(table, each)[0][old.row],
+                table.domains(each.topology_key).codes[old.row],
+            )
+            for each in new.rules.spreads
+        )
+
+    def _looks_at_source(self, rules: InterPodRules) -> bool:
+        return bool(rules.affinity) or not all(map(self._is_own, rules.spreads))
+
+    def _is_own(self, spread: TopologySpread) -> bool:
+        return any(_counts_the_same(spread, own) for own in self.new.rules.spreads)
 
     def affinity_and_spread(self) -> Iterator[Objection]:
         """The objections that are not down to a pod that the new one `clashes_with`."""
@@ -190,7 +217,7 @@ class InterPodFilter:
 
     def _spread_of_others(self, rules: InterPodRules, old: ReplacedPod) -> Iterator[Objection]:
         for spread in rules.spreads:
-            if any(_counts_the_same(spread, own) for own in self.new.rules.spreads):
+            if self._is_own(spread):
                 continue  # a sibling's, and already checked
             if spread_query(spread).matches(old.needs) and self._others_with_rules(rules).any():
                 yield "another pod's topology spread", self.worsens_spread(spread)
@@ -208,7 +235,8 @@ def nodes_in_spread(table: NodeTable, spread: TopologySpread) -> tuple[Mask, Ind
         return counted, np.unique(table.domains(spread.topology_key).codes[counted])
 
     # Which pods it selects makes no difference to which nodes it counts.
-    return table.cached(spread._replace(namespace="", selector=None), build)
+    honoured = spread.honors_affinity, spread.honors_taints
+    return table.cached((spread.topology_key, spread.all_keys, spread.nodes, honoured), build)
 
 
 def _global_minimum(spread: TopologySpread, totals: Counts) -> int:
@@ -218,7 +246,7 @@ def _global_minimum(spread: TopologySpread, totals: Counts) -> int:
 
 def _counts_the_same(one: TopologySpread, other: TopologySpread) -> bool:
     """Tolerations, which admission adds to, change nothing unless the spread honours taints."""
-    same_nodes = one.nodes._replace(tolerations=()) == other.nodes._replace(tolerations=())
-    if one.honors_taints or not same_nodes:
+    if one == other or one.honors_taints:
         return one == other
-    return one._replace(nodes=other.nodes) == other
+    nodes = NodeRules(one.nodes.selector, one.nodes.affinity, other.nodes.tolerations)
+    return nodes == other.nodes and one._replace(nodes=nodes) == other

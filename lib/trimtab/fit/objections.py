@@ -26,6 +26,6 @@ class Fit:
         """How many of these nodes each reason rules out, counting each node once."""
         tally: Counter[str] = Counter()
         for reason, mask in self.objections:
-            tally[reason] += int((mask & among).sum())
+            tally[reason] += int(np.count_nonzero(mask & among))
             among = among & ~mask
         return ", ".join(f"{why} ({pluralize(n, 'node')})" for why, n in tally.most_common() if n)

@@ -115,9 +115,12 @@ class PodCounts:
             for rules in self.all_rules():
                 self._index_rules(rules)
         found: dict[InterPodRules, None] = {}
+        index = self._rules_index
         for needs in pods:
-            for key in _index_keys_of_pod(needs):
-                found.update(self._rules_index.get(key, {}))
+            namespace = needs.namespace
+            for label in (None, *needs.labels.items()):
+                if (namespace, label) in index:
+                    found.update(index[namespace, label])
         return found
 
     def count_with_rules(self, rules: InterPodRules) -> Counts:

@@ -2,6 +2,9 @@
 
 Each group yields its verdicts one by one, with None for a guard that passes. `Guards.judge` stops
 at the first refusal, and `Obstacles` collects them all.
+
+Twins share the verdicts of `of_scope`, `facts_of`, `of_spec` and `of_autoscaling`. So a guard in
+those groups may read only what twins.py compares.
 """
 
 from collections import Counter
@@ -158,7 +161,7 @@ class Checks:
         return pods.why_too_soon(pod, self._settings.planning, self._now)
 
     def why_workload_is_moving(self, workload: Workload) -> Refusal | None:
-        if move := self._move_by_workload.get(workload.ref.key):
+        if self._move_by_workload and (move := self._move_by_workload.get(workload.ref.key)):
             reason = f"{workload.ref} has a move in flight ({move.pod} to {move.destination})"
             return Refusal(reason, code="workload-moving")
         return None
@@ -175,21 +178,21 @@ class Checks:
         if self._cluster.cron_hpas:
             yield cronhpas.why_near_a_firing(ref, self._cluster, self._settings.cronhpa, self._now)
 
-    def of_busy_workload(self, facts: PodFacts) -> Verdicts:
+    def of_busy_workload(self, pod: Pod, facts: PodFacts) -> Verdicts:
         """Refusals that another move of this workload can cause, and that end when it does.
 
-        For example, its stand-in may fill the quota.
+        For example, its stand-in may fill the quota. `facts` may be those of a twin.
         """
-        pod, workload = facts.pod, facts.workload
-        if refusal := self.why_workload_is_moving(workload):
+        owner = owner_key(pod)
+        if refusal := self.why_workload_is_moving(facts.workload):
             yield refusal
             return  # that move may be the cause of all the rest
-        yield self._why_not_at_rest(pod, workload)
+        yield self._why_not_at_rest(owner, facts.workload)
         if facts.pdbs:
             yield pdbs.why_exhausted(facts.pdbs[0], facts.method)
         if facts.method == "surge":
             yield self._why_stand_in_name_is_taken(pod)
-            yield self._why_a_sibling_might_go(pod)
+            yield self._why_a_sibling_might_go(pod, owner)
             yield self._why_no_quota(pod, facts.template)
 
     def why_no_eviction(self, facts: PodFacts) -> Refusal | None:
@@ -207,8 +210,8 @@ class Checks:
         reason = f"{no_surge}; planning.evict would move it by eviction"
         return Refusal(reason, code="cannot-surge", cure="set planning.evict")
 
-    def _why_not_at_rest(self, pod: Pod, workload: Workload) -> Refusal | None:
-        owner, known = owner_key(pod), self._not_at_rest_by_owner
+    def _why_not_at_rest(self, owner: str, workload: Workload) -> Refusal | None:
+        known = self._not_at_rest_by_owner
         if owner not in known:
             replicas, excused = self._cluster.pods_by_owner[owner], self._replaced_by_owner[owner]
             refusal = workload.why_not_at_rest(replicas, excused)
@@ -216,15 +219,16 @@ class Checks:
         return known[owner]
 
     def _why_stand_in_name_is_taken(self, pod: Pod) -> Refusal | None:
-        assert pod.controller is not None
-        name = stand_in_name(pod.controller.name, pod.uid)
-        if self._cluster.pods.get(f"{pod.namespace}/{name}"):
+        owner, meta = pod.controller, pod.metadata
+        assert owner is not None
+        name = stand_in_name(owner.name, meta.uid)
+        if self._cluster.pods.get(f"{meta.namespace}/{name}"):
             reason = f"{name}, the stand-in of an earlier move of it, still exists"
             return Refusal(reason, code="earlier-stand-in-exists")
         return None
 
-    def _why_a_sibling_might_go(self, pod: Pod) -> Refusal | None:
-        owner, known = owner_key(pod), self._cheapest_by_owner
+    def _why_a_sibling_might_go(self, pod: Pod, owner: str) -> Refusal | None:
+        known = self._cheapest_by_owner
         if owner not in known:
             known[owner] = [
                 replica
@@ -232,16 +236,17 @@ class Checks:
                 if replica.metadata.annotations.get(marks.DELETION_COST) == marks.LOWEST_COST
                 and replica.live
             ]
-        if sibling := next((replica for replica in known[owner] if replica is not pod), None):
-            return Refusal(
-                f"{sibling.name} has the lowest deletion cost, and might go in its place",
-                code="sibling-has-lowest-cost",
-                cure=f"raise {marks.DELETION_COST} on {sibling.name}",
-            )
+        for sibling in known[owner]:
+            if sibling is not pod:
+                return Refusal(
+                    f"{sibling.name} has the lowest deletion cost, and might go in its place",
+                    code="sibling-has-lowest-cost",
+                    cure=f"raise {marks.DELETION_COST} on {sibling.name}",
+                )
         return None
 
     def _why_no_quota(self, pod: Pod, template: Template) -> Refusal | None:
-        its_quotas = self._cluster.quotas.within(pod.namespace)
+        its_quotas = self._cluster.quotas.within(pod.metadata.namespace)
         if not its_quotas:
             return None
         from_template = pod_requests(template.metadata, template.spec)

@@ -4,7 +4,7 @@ A manifest often omits what the pod needs, such as amd64, because the scheduler 
 a suitable node.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 
 import numpy as np
 
@@ -18,23 +18,41 @@ from trimtab.objects.nodes import Node, Taint, Toleration
 from trimtab.objects.pods import Pod
 
 
-def onto_unproven_platforms(pod: Pod, cluster: Cluster) -> Iterator[Objection]:
+class Platforms:
     """Only a Ready pod with the same images shows that they run on an OS and architecture."""
-    table = cluster.table
-    codes, platforms = table.grouped(node_traits.platform)
-    if len(platforms) == 1:
-        return
-    proven = {codes[table.rows[pod.spec.node_name]]}
-    images = _images(pod)
-    for sibling in cluster.pods_by_owner[owner_key(pod)]:
-        row = table.rows.get(sibling.spec.node_name)
-        if row is None or codes[row] in proven:
-            continue
-        if sibling.ready and _images(sibling) == images:
-            proven.add(codes[row])
-    for code, platform in enumerate(platforms):
-        if code not in proven:
-            yield f"nothing shows that it runs on {platform}", codes == code
+
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster, self._table = cluster, cluster.table
+        self._codes, self._platforms = self._table.grouped(node_traits.platform)
+        self._proven: dict[tuple[str, tuple[str, ...]], set[int]] = {}  # by owner and images
+
+    def objections(self, pod: Pod) -> Iterator[Objection]:
+        for code in self.unproven(pod):
+            yield f"nothing shows that it runs on {self._platforms[code]}", self._codes == code
+
+    def unproven(self, pod: Pod) -> tuple[int, ...]:
+        """The codes of those platforms."""
+        if len(self._platforms) == 1:
+            return ()
+        own, proven = self._codes[self._table.rows[pod.spec.node_name]], self._of_siblings(pod)
+        return tuple(c for c in range(len(self._platforms)) if c not in proven and c != own)
+
+    def _of_siblings(self, pod: Pod) -> set[int]:
+        key = owner, images = owner_key(pod), _images(pod)
+        if key not in self._proven:
+            proven = self._proven[key] = set()
+            for sibling in self._cluster.pods_by_owner[owner]:
+                row = self._table.rows.get(sibling.spec.node_name)
+                if row is None or self._codes[row] in proven:
+                    continue
+                if sibling.ready and _images(sibling) == images:
+                    proven.add(self._codes[row])
+        return self._proven[key]
+
+
+def kind_of_node(table: NodeTable, source: int) -> Hashable:
+    """All that the rules on spot nodes and reserved nodes read of a pod's own node."""
+    return table.nodes[source].spec.taints, bool(table.where(node_traits.is_spot)[source])
 
 
 def onto_spot(table: NodeTable, source: int) -> Iterator[Objection]:
@@ -47,6 +65,8 @@ def off_reserved_nodes(
     table: NodeTable, source: int, tolerations: tuple[Toleration, ...]
 ) -> Iterator[Objection]:
     """Taints reserve nodes. A pod stays among those that are reserved for it."""
+    if not table.nodes[source].spec.taints:
+        return
     named = _that_name_a_key(tolerations)
     source_taints = [
         taint
@@ -62,7 +82,7 @@ def onto_reserved_nodes(
     table: NodeTable, source: int, tolerations: tuple[Toleration, ...]
 ) -> Iterator[Objection]:
     """A pod that tolerates every taint still keeps off the nodes that are reserved for others."""
-    if _that_name_a_key(tolerations) != tolerations:
+    if table.has_taints and _that_name_a_key(tolerations) != tolerations:
         intended = intended_tolerations(tolerations, table.nodes[source])
         by_hard_taint = ~table.tolerated(intended)
         by_soft_taint = ~table.tolerated(intended, hard=False)
@@ -98,8 +118,8 @@ def _that_name_a_key(tolerations: tuple[Toleration, ...]) -> tuple[Toleration, .
     return tuple(toleration for toleration in tolerations if toleration.key)
 
 
-def _images(pod: Pod) -> list[str]:
-    return [container.image for container in pod.spec.init_containers + pod.spec.containers]
+def _images(pod: Pod) -> tuple[str, ...]:
+    return tuple(container.image for container in pod.spec.init_containers + pod.spec.containers)
 
 
 def _is_tolerated(taint: Taint, tolerations: Iterable[Toleration]) -> bool:

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from trimtab.base.refusal import Refusal
 from trimtab.cluster.needs import Needs
-from trimtab.cluster.state import Cluster
+from trimtab.cluster.state import Cluster, owner_key
 from trimtab.fit.inter_pod import ReplacedPod
 from trimtab.guards import pods
 from trimtab.guards.checks import Checks, PodFacts, Verdicts
@@ -16,9 +16,10 @@ from trimtab.guards.pacing import Pacing
 from trimtab.guards.removable import Removable, RemovalChecks
 from trimtab.guards.renewal import NOT_DUE, Due, Trigger, due_under
 from trimtab.guards.strategy_scope import StrategyScope
+from trimtab.guards.twins import are_twins
 from trimtab.messages.move import RENEW, Method, Move
 from trimtab.objects import marks
-from trimtab.objects.nodes import Node
+from trimtab.objects.nodes import Node, Taint
 from trimtab.objects.pods import Pod
 from trimtab.settings import Settings
 from trimtab.settings.renew import RenewScope
@@ -49,6 +50,20 @@ class Movable:
         return Move.of(self.pod, self.workload.ref, target, self.method, strategy, force=force)
 
 
+@dataclass(slots=True)
+class _SharedVerdicts:
+    """What the guards find of one pod that also holds for its twins."""
+
+    pod: Pod
+    of_scope: Refusal | None
+    # These are filled in once some twin gets that far.
+    facts: PodFacts | Refusal | None = None
+    of_spec: Refusal | None = None
+    of_autoscaling: Refusal | None = None
+    # The needs of a replacement, with the pod's own needs and the taints that they follow from.
+    replacement: tuple[tuple[Needs, tuple[Taint, ...]], Needs] | None = None
+
+
 class Guards:
     """Judges pods at one moment. `TargetRules.fit` then says where a movable pod may go.
 
@@ -68,6 +83,8 @@ class Guards:
         self._settings = settings
         self._checks = Checks(cluster, settings, now, pacing, evacuation)
         self._strategy_scopes: dict[str, StrategyScope[Scope]] = {}
+        self._shared_by_owner: dict[str, _SharedVerdicts] = {}
+        self._verdict_by_node: dict[str, Refusal | None] = {}
 
     def judge(self, pod: Pod, strategy: str | None = None) -> Movable | Refusal:
         """Given a `strategy`, the pod must be in one of its scopes. For `renew` it must be due."""
@@ -78,29 +95,24 @@ class Guards:
             return Refusal("it has finished", code="pod-finished")
         if node is None:
             return Refusal("it is not on a node", code="pod-not-on-a-node")
+        shared = self._shared_verdicts(pod)
         if refusal := (
-            pods.why_never_moved(pod, evacuating=self._evacuation is not None)
-            or _first(checks.of_scope(pod))
+            shared.of_scope
             or (self._scope_of(strategy).why_outside(pod) if strategy else None)
-            or _first(checks.of_node(node))
+            or self._why_node_keeps_pods(node)
         ):
             return refusal
         due, scopes = self._due(pod) if strategy == RENEW else (None, ())
         if strategy == RENEW and due is None:
             return NOT_DUE
-        facts = checks.facts_of(pod)
+        facts = shared.facts or self._judge_spec(shared)
         if isinstance(facts, Refusal):
             return facts
-        if refusal := (
-            _first(checks.of_spec(facts))
-            or checks.why_backing_off(facts)
-            or checks.why_too_soon(pod, due)
-            or _first(checks.of_autoscaling(facts))
-        ):
+        if refusal := shared.of_spec or checks.why_too_soon(pod, due) or shared.of_autoscaling:
             return refusal
-        if refusal := _first(checks.of_busy_workload(facts)):
+        if refusal := _first(checks.of_busy_workload(pod, facts)):
             return replace(refusal, transient=True)
-        movable = self._movable(facts, node, strategy)
+        movable = self._movable(pod, facts, shared, node, strategy)
         return replace(movable, due=due, scopes=scopes) if due else movable
 
     def judge_removal(self, pod: Pod) -> Removable | Refusal:
@@ -126,6 +138,29 @@ class Guards:
             or marks.pod_opt_out(pod.metadata, pod.status.start_time, self._now)
         )
 
+    def _shared_verdicts(self, pod: Pod) -> _SharedVerdicts:
+        owner = owner_key(pod)
+        shared = self._shared_by_owner.get(owner)
+        if not (owner and shared and are_twins(pod, shared.pod)):
+            never_moved = pods.why_never_moved(pod, evacuating=self._evacuation is not None)
+            shared = _SharedVerdicts(pod, never_moved or _first(self._checks.of_scope(pod)))
+            self._shared_by_owner[owner] = shared
+        return shared
+
+    def _judge_spec(self, shared: _SharedVerdicts) -> PodFacts | Refusal:
+        checks = self._checks
+        facts = shared.facts = checks.facts_of(shared.pod)
+        if isinstance(facts, PodFacts):
+            shared.of_spec = _first(checks.of_spec(facts)) or checks.why_backing_off(facts)
+            shared.of_autoscaling = None if shared.of_spec else _first(checks.of_autoscaling(facts))
+        return facts
+
+    def _why_node_keeps_pods(self, node: Node) -> Refusal | None:
+        name, known = node.metadata.name, self._verdict_by_node
+        if name not in known:
+            known[name] = _first(self._checks.of_node(node))
+        return known[name]
+
     def _due(self, pod: Pod) -> tuple[Due | None, Sequence[RenewScope]]:
         """Why the pod is due, and the scopes that say so."""
         dues = [(due_under(each, pod, self._now), each) for each in self._renew_scope.covering(pod)]
@@ -149,18 +184,24 @@ class Guards:
             )
         return self._strategy_scopes[strategy]
 
-    def _movable(self, facts: PodFacts, node: Node, strategy: str | None) -> Movable:
-        old_needs, row = self._cluster.needs(facts.pod), self._cluster.table.rows[node.name]
-        new_needs = Needs.of_replacement(facts.pod, old_needs, facts.template, node.spec.taints)
+    def _movable(
+        self, pod: Pod, facts: PodFacts, shared: _SharedVerdicts, node: Node, strategy: str | None
+    ) -> Movable:
+        old_needs, taints, method = self._cluster.needs(pod), node.spec.taints, facts.method
+        if not shared.replacement or shared.replacement[0] != (old_needs, taints):
+            needs = Needs.of_replacement(facts.pod, old_needs, facts.template, taints)
+            if affinity := facts.volumes.node_affinity:
+                needs = replace(needs, volume_affinity=tuple(affinity))
+            shared.replacement = (old_needs, taints), needs
         return Movable(
-            facts.pod,
+            pod,
             facts.workload,
-            facts.method,
-            replace(new_needs, volume_affinity=tuple(facts.volumes.node_affinity)),
-            ReplacedPod(old_needs, row, overlaps=facts.method == "surge"),
+            method,
+            shared.replacement[1],
+            ReplacedPod(old_needs, self._cluster.table.rows[node.name], method == "surge"),
             self._evacuation,
             strategy,
-            self._scope_of(strategy).covering(facts.pod) if strategy else (),
+            self._scope_of(strategy).covering(pod) if strategy else (),
         )
 
 

@@ -92,7 +92,7 @@ class Obstacles(Guards):
             checks.of_spec(facts),
             [checks.why_backing_off(facts)],
             checks.of_autoscaling(facts),
-            checks.of_busy_workload(facts),
+            checks.of_busy_workload(pod, facts),
         )
         found = (
             each for refusal in filter(None, verdicts) for each in self._in_full(refusal, facts)

@@ -1,10 +1,13 @@
 """Keeping a workload's replicas apart. A nominated pod skips kube-scheduler's default spreading."""
 
-from collections.abc import Collection, Iterator
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from trimtab.base.arrays import Indexes, Mask
+from trimtab.base.arrays import Counts, Mask
 from trimtab.base.refusal import Refusal
 from trimtab.cluster.state import Cluster, occupied_node, owner_key
 from trimtab.fit.objections import Objection
@@ -15,6 +18,8 @@ from trimtab.objects.pods import Pod
 DOUBLING_UP = "it would double up with another replica"
 _ONE_NODE = Refusal("all its replicas would be on one node", code="replicas-on-one-node")
 ONE_ZONE = Refusal("all its replicas would be in one zone", code="replicas-in-one-zone")
+# For a workload on more nodes than this, an array of its counts is kept rather than built anew.
+_MANY_NODES = 100
 
 
 def why_spread_is_lost(before: Collection[Node], after: Collection[Node]) -> Refusal | None:
@@ -35,59 +40,132 @@ def _zone_count(nodes: Collection[Node]) -> int:
     return len({node_traits.zone(node) for node in nodes} - {None})
 
 
+class Barred(NamedTuple):
+    """Where a pod may not go, since all its siblings are there and it is not."""
+
+    row: int | None
+    zone: str | None
+
+
+class _Replicas:
+    """One controller's live pods, counted so that no question about one has to visit them all."""
+
+    def __init__(self, rows: dict[str, int], zone_of_row: list[str | None]) -> None:
+        self.rows = rows  # of each pod's node, by the pod's key
+        self._zone_of_row = zone_of_row
+        self._by_row = Counter(rows.values())
+        self._by_zone = Counter(map(zone_of_row.__getitem__, rows.values()))
+        self._kept_counts: Counts | None = None
+
+    def put(self, key: str, row: int) -> None:
+        if key in self.rows:
+            self._count(self.rows[key], -1)
+        self.rows[key] = row
+        self._count(row, 1)
+
+    def others_on(self, row: int, key: str) -> int:
+        return self._by_row.get(row, 0) - (self.rows.get(key) == row)
+
+    def others_by_node(self, key: str) -> Counts:
+        counts = self._kept_counts
+        if counts is None:
+            counts = np.zeros(len(self._zone_of_row), np.int64)
+            counts[list(self._by_row)] = list(self._by_row.values())
+        if len(self._by_row) > _MANY_NODES or counts is self._kept_counts:
+            self._kept_counts, counts = counts, counts.copy()
+        if key in self.rows:
+            counts[self.rows[key]] -= 1
+        return counts
+
+    def only_node_of_others(self, key: str) -> int | None:
+        if len(self._by_row) > 2:
+            return None
+        rows = [row for row in self._by_row if self.others_on(row, key)]
+        return rows[0] if len(rows) == 1 else None
+
+    def only_zone_of_others(self, key: str) -> str | None:
+        if len(self._by_zone) - (None in self._by_zone) > 2:
+            return None
+        own = self._zone_of_row[self.rows[key]] if key in self.rows else None
+        zones = [zone for zone, pods in self._by_zone.items() if zone and pods > (zone == own)]
+        return zones[0] if len(zones) == 1 else None
+
+    def _count(self, row: int, sign: int) -> None:
+        zone = self._zone_of_row[row]
+        self._by_row[row] += sign
+        self._by_zone[zone] += sign
+        if not self._by_row[row]:
+            del self._by_row[row]
+        if not self._by_zone[zone]:
+            del self._by_zone[zone]
+        if self._kept_counts is not None:
+            self._kept_counts[row] += sign
+
+
 class ReplicaSpread:
     """Where each controller's pods are, with the planned moves that were `put` counted as made."""
 
     def __init__(self, cluster: Cluster) -> None:
         self._cluster, self._table = cluster, cluster.table
-        self._rows: dict[str, dict[str, int]] = {}  # by controller, then pod
+        self._by_owner: dict[str, _Replicas] = {}
 
     def put(self, pod: Pod, node: str) -> None:
         if node in self._table.rows:
-            self._replica_rows(pod)[pod.key] = self._table.rows[node]
+            self._replicas_of(pod).put(pod.key, self._table.rows[node])
 
     def has_siblings(self, pod: Pod) -> bool:
-        return len(self._replica_rows(pod)) > 1
+        return len(self._replicas_of(pod).rows) > 1
 
     def objections(self, pod: Pod) -> Iterator[Objection]:
         """`why_spread_is_lost`, for every target at once."""
-        yield from self.onto_one_node(pod)
-        yield from self.into_one_zone(pod)
+        barred = self.barred(pod)
+        yield from self.onto_one_node(barred)
+        yield from self.into_one_zone(barred)
 
-    def onto_one_node(self, pod: Pod) -> Iterator[Objection]:
-        if not self.has_siblings(pod):
-            return
-        source, others = self._table.rows[pod.spec.node_name], self._sibling_rows(pod)
-        if (others == others[0]).all() and others[0] != source:
-            yield _ONE_NODE.reason, np.arange(len(self._table)) == others[0]
+    def barred(self, pod: Pod) -> Barred:
+        replicas, key = self._replicas_of(pod), pod.key
+        if len(replicas.rows) <= 1:
+            return Barred(None, None)
+        source = self._table.rows[pod.spec.node_name]
+        row, zone = replicas.only_node_of_others(key), replicas.only_zone_of_others(key)
+        leaves_a_zone = zone and self._zone_of_row[source] not in (zone, None)
+        return Barred(None if row == source else row, zone if leaves_a_zone else None)
 
-    def into_one_zone(self, pod: Pod) -> Iterator[Objection]:
-        if not self.has_siblings(pod):
-            return
-        source, others = self._table.rows[pod.spec.node_name], self._sibling_rows(pod)
-        zones = self._table.grouped(node_traits.zone)
-        others_zones = set(zones.codes[others].tolist()) - {zones.unlabelled_code}
-        if len(others_zones) == 1:
-            their_zone = others_zones.pop()
-            if zones.codes[source] not in (their_zone, zones.unlabelled_code):
-                yield ONE_ZONE.reason, (zones.codes == their_zone) | ~zones.labelled
+    def onto_one_node(self, barred: Barred) -> Iterator[Objection]:
+        if barred.row is not None:
+            yield _ONE_NODE.reason, np.arange(len(self._table)) == barred.row
+
+    def into_one_zone(self, barred: Barred) -> Iterator[Objection]:
+        if barred.zone:
+            zones = self._table.grouped(node_traits.zone)
+            in_zone = zones.codes == zones.values.index(barred.zone)
+            yield ONE_ZONE.reason, in_zone | ~zones.labelled
 
     def doubling_up(self, pod: Pod) -> Mask:
         """The nodes that would then hold more of the replicas than the pod's own node does now."""
-        counts = np.bincount(self._sibling_rows(pod), minlength=len(self._table))
+        counts = self._replicas_of(pod).others_by_node(pod.key)
         crowded: Mask = counts > counts[self._table.rows[pod.spec.node_name]]
         return crowded
 
-    def _sibling_rows(self, pod: Pod) -> Indexes:
-        others = self._replica_rows(pod).copy()
-        others.pop(pod.key, None)
-        return np.fromiter(others.values(), np.int64, len(others))
+    def is_apart_on_any(self, pod: Pod, rows: Iterable[int]) -> bool:
+        """Whether one of a few nodes is not in `doubling_up`."""
+        replicas, key = self._replicas_of(pod), pod.key
+        at_source = replicas.others_on(self._table.rows[pod.spec.node_name], key)
+        return any(replicas.others_on(row, key) <= at_source for row in rows)
 
-    def _replica_rows(self, pod: Pod) -> dict[str, int]:
-        """The node's row of each live pod of this pod's controller."""
-        owner, rows = owner_key(pod), self._table.rows
-        if owner not in self._rows:
-            live = (replica for replica in self._cluster.pods_by_owner[owner] if replica.live)
-            nodes = {replica.key: occupied_node(replica) for replica in live}
-            self._rows[owner] = {key: rows[node] for key, node in nodes.items() if node in rows}
-        return self._rows[owner]
+    @cached_property
+    def _zone_of_row(self) -> list[str | None]:
+        table = self._table
+        return table.cached(("zones",), lambda: [node_traits.zone(node) for node in table.nodes])
+
+    def _replicas_of(self, pod: Pod) -> _Replicas:
+        owner = owner_key(pod)
+        if owner not in self._by_owner:
+            pods, row_of = self._cluster.pods_by_owner.groups.get(owner, {}), self._table.rows
+            rows = {
+                key: row
+                for key, replica in pods.items()
+                if replica.live and (row := row_of.get(occupied_node(replica))) is not None
+            }
+            self._by_owner[owner] = _Replicas(rows, self._zone_of_row)
+        return self._by_owner[owner]

@@ -1,7 +1,7 @@
 """Where a pod that may move may go. The planner, the executor and `explain` all ask here."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from datetime import datetime
 
 import numpy as np
@@ -10,7 +10,8 @@ from trimtab.base.arrays import Mask
 from trimtab.base.strategy_names import REPAIR
 from trimtab.cluster.node_table import NodeTable
 from trimtab.cluster.state import Cluster, occupied_node
-from trimtab.fit.attachments import Attachments
+from trimtab.fit.attachments import Attachments, claims_of
+from trimtab.fit.inter_pod import InterPodFilter
 from trimtab.fit.objections import Fit, Objection
 from trimtab.fit.placement import Placement
 from trimtab.fit.preferences import asked_for_over_own_node
@@ -44,6 +45,7 @@ class TargetRules:
         self.replicas = ReplicaSpread(cluster)
         self.relocations: list[Relocation] = []  # every change that has been supposed, in order
         self.attachments = Attachments(cluster, cluster.pods)
+        self._platforms = like_for_like.Platforms(cluster)
         self.reserved: dict[str, str] = {}  # by key of a Pending pod: the node that is to take it
         table = cluster.table
         self._unfit_nodes = table.cached(_unfit_nodes, lambda: _unfit_nodes(table))
@@ -65,6 +67,26 @@ class TargetRules:
                 *scheduling,
                 *self._objections_beyond_scheduling(movable),
             ]
+        )
+
+    def likeness(self, movable: Movable) -> Hashable:
+        """All that `fit` reads of a pod that is moved for its load. A new rule must add to this.
+
+        Until a change is supposed, pods of one likeness fit the same nodes, but for their own.
+        """
+        pod, needs, old = movable.pod, movable.needs, movable.replaced_pod
+        placement = self.placement
+        return (
+            needs.nodes,
+            needs.volume_affinity,
+            *needs.requests.items(),
+            InterPodFilter(placement.pod_counts, needs, old).likeness(),
+            like_for_like.kind_of_node(placement.table, old.row),
+            self._platforms.unproven(pod),
+            self.replicas.barred(pod),
+            *claims_of(pod),
+            tuple([scope.node_selector for scope in movable.scopes]),
+            self._avoided_by_workload(movable),
         )
 
     def scheduling_fit(self, movable: Movable) -> Fit:
@@ -131,31 +153,36 @@ class TargetRules:
         table, source = self.placement.table, movable.replaced_pod.row
         yield from self._unfit_nodes  # the source is among them
         yield from self.scheduling_fit(movable).objections
-        yield from like_for_like.onto_unproven_platforms(movable.pod, self._cluster)
+        yield from self._platforms.objections(movable.pod)
         yield from like_for_like.onto_reserved_nodes(table, source, movable.needs.nodes.tolerations)
         yield from self.attachments.objections(movable.pod)
 
     def _objections_beyond_scheduling(self, movable: Movable) -> Iterator[Objection]:
         pod, table, source = movable.pod, self.placement.table, movable.replaced_pod.row
-        yield from like_for_like.onto_unproven_platforms(pod, self._cluster)
+        yield from self._platforms.objections(pod)
         tolerations = movable.needs.nodes.tolerations
         yield from like_for_like.onto_reserved_nodes(table, source, tolerations)
         yield from self.attachments.objections(pod)
-        yield from self.replicas.onto_one_node(pod)
+        barred = self.replicas.barred(pod)
+        yield from self.replicas.onto_one_node(barred)
         cautions = [
             *like_for_like.off_reserved_nodes(table, source, tolerations),
             *(() if "spot" in self._waivers else like_for_like.onto_spot(table, source)),
-            *self.replicas.into_one_zone(pod),
+            *self.replicas.into_one_zone(barred),
         ]
         if cautions and movable.strategy == REPAIR:  # the pod's own affinity outweighs these
             asked_for = asked_for_over_own_node(pod, movable.replaced_pod.needs.nodes, table)
             cautions = [(reason, nodes & ~asked_for) for reason, nodes in cautions]
         yield from cautions
-        if self._pacing:
-            nodes = self._pacing.targets_avoided_by(movable.workload.ref.key, self._now)
+        if nodes := self._avoided_by_workload(movable):
             yield from _as_objections(
                 table, dict.fromkeys(nodes, "its stand-in failed there lately")
             )
+
+    def _avoided_by_workload(self, movable: Movable) -> tuple[str, ...]:
+        if not (self._pacing and self._pacing.backoffs):
+            return ()
+        return self._pacing.targets_avoided_by(movable.workload.ref.key, self._now)
 
 
 def _unfit_nodes(table: NodeTable) -> list[Objection]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from trimtab.objects.pods import Pod
 from trimtab_planner.arrays import Float32s
 from trimtab_planner.node_loads import requests_by_channel
 from trimtab_planner.pool import Pool
+from trimtab_planner.scenarios import Scenarios
 from trimtab_planner.selection import Selection
 
 
@@ -23,7 +25,17 @@ class Candidate:
     movable: Movable
     source: int | None  # its node's index, or None if the pod or the node has no usable metrics
     usage: Floats  # by channel
-    scenario_usage: Float32s  # channel x scenario
+    # Where the pod is in the pool's scenarios, if it has a source.
+    in_scenarios: tuple[Scenarios, int] | None = None
+
+    @cached_property
+    def scenario_usage(self) -> Float32s:
+        """Channel x scenario. Most candidates are only explained, and never need it."""
+        if self.in_scenarios is None:
+            return self.usage[:, None].astype(np.float32)
+        scenarios, index = self.in_scenarios
+        usage: Float32s = scenarios.usage_of(np.array([index]))[0]
+        return usage
 
     @property
     def pod(self) -> Pod:
@@ -52,13 +64,13 @@ class Candidates:
             return self.measured(movable, index)
         measured = self.pool.pod_usage(pod.key, pod.spec.node_name)
         usage = np.array(measured) if measured else requests_by_channel(movable.needs.requests)
-        return Candidate(movable, None, usage, usage[:, None].astype(np.float32))
+        return Candidate(movable, None, usage)
 
     def measured(self, movable: Movable, index: int) -> Candidate:
         """The candidate for the pod that has this index in the pool's `PodUsageTable`."""
         pods = self.pool.pod_table
-        scenario_usage = self.pool.scenarios.usage_of(np.array([index]))[0]
-        return Candidate(movable, int(pods.nodes[index]), pods.usage[index], scenario_usage)
+        in_scenarios = self.pool.scenarios, index
+        return Candidate(movable, int(pods.nodes[index]), pods.usage[index], in_scenarios)
 
     def judge(self, pod: Pod) -> Movable | Refusal:
         if refusal := self.selection.why_not(pod):

@@ -5,7 +5,7 @@ from collections import Counter
 
 import numpy as np
 
-from trimtab.base.arrays import Indexes, Mask
+from trimtab.base.arrays import Mask
 from trimtab.base.clock import format_time
 from trimtab.base.refusal import Refusal
 from trimtab.base.words import pluralize
@@ -15,18 +15,10 @@ from trimtab.objects.pods import Pod
 from trimtab_planner.draft import Draft
 from trimtab_planner.pool_plan import PoolPlan
 from trimtab_planner.strategies.balance.passes import Pass
+from trimtab_planner.strategies.balance.target_check import TargetCheck
 from trimtab_planner.strategies.interface import PlanInputs
 
 NO_LONGER_HOT = "The nodes that were hot have been relieved, or soon will be."
-
-# A pod is first tried on this many of the lightest targets. If one is legal, that settles it.
-_TARGETS_TRIED_FIRST = 64
-_ONLY_REMOVABLE_TARGETS = Refusal(
-    "only nodes that an autoscaler may soon remove could take it: those are used only to relieve "
-    "a share above the ceiling",
-    code="only-removable-targets",
-    cure="set planning.autoscaled to false",
-)
 
 
 def why_no_sources(inputs: PlanInputs) -> str:
@@ -80,8 +72,7 @@ def note_what_stays(plan: PoolPlan, inputs: PlanInputs, sources: Mask, last_pass
     heaviest = nodes[np.argsort(-loads[nodes], kind="stable")[: inputs.most_explained_nodes]]
     if not len(heaviest):
         return
-    targets = np.flatnonzero(draft.eligible_targets)
-    lightest_targets = targets[np.argsort(loads[targets])[:_TARGETS_TRIED_FIRST]]
+    target_check = TargetCheck(last_pass)
     still_hot, over_ceiling = projected.hot, projected.over_ceiling
     losing_pods = {step.candidate.source for step in draft.steps}
 
@@ -93,7 +84,7 @@ def note_what_stays(plan: PoolPlan, inputs: PlanInputs, sources: Mask, last_pass
         staying = [pod for pod in inputs.pods_on(name) if pod.key not in draft.moved_pods]
         refusals = []
         for pod in staying:
-            if refusal := _why_pod_stays(pod, index_of.get(pod.key), last_pass, lightest_targets):
+            if refusal := _why_pod_stays(pod, index_of.get(pod.key), last_pass, target_check):
                 plan.skip(pod.key, name, refusal)
                 refusals.append(refusal)
         if still_hot[source]:
@@ -105,7 +96,7 @@ def note_what_stays(plan: PoolPlan, inputs: PlanInputs, sources: Mask, last_pass
 
 
 def _why_pod_stays(
-    pod: Pod, index: int | None, last_pass: Pass, lightest_targets: Indexes
+    pod: Pod, index: int | None, last_pass: Pass, target_check: TargetCheck
 ) -> Refusal | None:
     """Why the pod may not move, or None if it may and the policy did not choose it.
 
@@ -119,14 +110,7 @@ def _why_pod_stays(
     candidate = last_pass.pods.candidate(index)
     if isinstance(candidate, Refusal):
         return candidate
-    if len(lightest_targets) and last_pass.are_legal(candidate, lightest_targets).any():
-        return None
-    may_double_up = last_pass.allows_doubling_up(candidate)
-    refusal = last_pass.draft.why_no_target(candidate, may_double_up=may_double_up)
-    if not refusal and last_pass.spares_last_resort(candidate):
-        others = np.flatnonzero(~last_pass.last_resort)
-        return None if last_pass.are_legal(candidate, others).any() else _ONLY_REMOVABLE_TARGETS
-    return refusal
+    return target_check.why_no_target(candidate)
 
 
 def _why_still_hot(refusals: list[Refusal], movable_count: int, draft: Draft, policy: str) -> str:
