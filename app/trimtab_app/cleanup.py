@@ -67,6 +67,7 @@ async def clean_up(
         # A live executor lifts its holds itself, when they expire.
         spent = [node for node, until in holds.items() if not running or until <= clock.now()]
         released = [node for node in spent if await _try_to_lift(api, node, holds[node])]
+        await manual_moves.delete_placeholders(api, cluster, left_to)
     outcomes = [(move, outcome) for move, outcome in ended if move]
     records = [audit_record(move, outcome, clock.now()) for move, outcome in outcomes]
     await try_to_publish(records, settings)

@@ -1,8 +1,8 @@
 """A Pending pod, as the search sees it."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from trimtab.cluster.needs import Needs
 from trimtab.cluster.state import Cluster, owner_key
 from trimtab.fit.objections import Fit, Objection
 from trimtab.fit.placement import Placement
-from trimtab.guards.pending_pods import needs_with_volumes, never_preempts
+from trimtab.guards.pending_pods import needs_with_volumes
 from trimtab.objects.pods import Pod
 from trimtab_planner.node_loads import requests_by_channel
 from trimtab_planner.pool import Pool
@@ -19,15 +19,18 @@ from trimtab_planner.pool import Pool
 _MOST_SIBLINGS_READ = 20
 
 
-@dataclass(frozen=True, eq=False)
 class PendingPod:
-    pod: Pod
-    needs: Needs
-    usage: Floats  # what it is expected to use, by channel
+    def __init__(self, pod: Pod, cluster: Cluster, pool: Pool) -> None:
+        self.pod, self._cluster, self._pool = pod, cluster, pool
 
-    @classmethod
-    def of(cls, pod: Pod, cluster: Cluster, pool: Pool) -> Self:
-        return cls(pod, needs_with_volumes(pod, cluster), _expected_usage(pod, cluster, pool))
+    @cached_property
+    def needs(self) -> Needs:
+        return needs_with_volumes(self.pod, self._cluster)
+
+    @cached_property
+    def usage(self) -> Floats:
+        """What it is expected to use, by channel."""
+        return _expected_usage(self.pod, self._cluster, self._pool)
 
     def signature(self, placement: Placement) -> Hashable:
         """Where two pods' are equal, what fails for one fails for the other."""
@@ -37,7 +40,7 @@ class PendingPod:
             (needs.namespace, *sorted(needs.labels.items())) if labels_matter else None,
             tuple(needs.requests.items()),
             (needs.nodes, needs.rules, needs.volume_affinity),
-            (self.pod.spec.priority, never_preempts(self.pod)),
+            self.pod.spec.priority,
             self.usage.tobytes(),
         )
 
