@@ -25,8 +25,7 @@ def load_cluster(
 
         reading = read_live_cluster(kubeconfig, context, settings, needs_metrics=needs_metrics)
         return run_to_end(reading), clock.now()
-    cluster, now = read_snapshot(paths), clock.now()
-    _never_free(cluster)
+    cluster, now = _read_for_good(paths), clock.now()
     taken_at = cluster.newest_sample(now) or now
     if settings.metrics.source == "requests":  # they served only to date the snapshot
         for kind in (NODE_METRICS, POD_METRICS):
@@ -35,11 +34,18 @@ def load_cluster(
     return cluster, taken_at
 
 
-def _never_free(cluster: Cluster) -> None:
-    """Keep the cluster in memory until the process ends, which is soon.
+def _read_for_good(paths: list[str]) -> Cluster:
+    """The cluster stays in memory until the process ends, which is soon.
 
-    Freeing a large cluster, object by object, would delay the exit by a second.
+    So the garbage collector need never look at it. And freeing a large cluster, object by object,
+    would delay the exit by a second.
     """
-    reference_cycle: list[object] = [cluster]
-    reference_cycle.append(reference_cycle)
-    gc.freeze()
+    gc.disable()
+    try:
+        cluster = read_snapshot(paths)
+        reference_cycle: list[object] = [cluster]
+        reference_cycle.append(reference_cycle)
+    finally:
+        gc.freeze()
+        gc.enable()
+    return cluster

@@ -52,6 +52,8 @@ class Domains(NamedTuple):
 
     def totals_by_node(self, per_node: Counts) -> Counts:
         """For each node, the sum over its domain."""
+        if len(self.values) == len(self.codes):  # each node is a domain, as by hostname
+            return per_node
         return self.totals(per_node)[self.codes]
 
 

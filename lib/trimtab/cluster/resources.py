@@ -34,7 +34,7 @@ def pod_requests(
     meta: Meta, spec: PodSpec, statuses: tuple[ContainerStatus, ...] = ()
 ) -> ResourceList:
     """All that a pod takes of its node: resources, a pod slot and bandwidth."""
-    allocated = {status.name: status.resources.requests for status in statuses}
+    allocated = {each.name: each.resources.requests for each in statuses if each.resources.requests}
 
     def requests_of(container: Container) -> ResourceList:
         # In a template a missing request will default to the limit.
@@ -45,12 +45,15 @@ def pod_requests(
         return larger(requests, resource_list(allocated[container.name]))
 
     # Pod-level requests override the containers'. Pod-level limits only fill in for missing ones.
-    total = resource_list(spec.resources.limits)
-    total |= _peak_of_containers(spec, requests_of)
-    total |= resource_list(spec.resources.requests)
+    total = _peak_of_containers(spec, requests_of)
+    if spec.resources.limits or spec.resources.requests:
+        total = (
+            resource_list(spec.resources.limits) | total | resource_list(spec.resources.requests)
+        )
     ingress, egress = bandwidth.requested(meta)
     total |= {"pods": 1, INGRESS: round(ingress), EGRESS: round(egress)}
-    total = _add(total, resource_list(spec.overhead))
+    if spec.overhead:
+        total = _add(total, resource_list(spec.overhead))
     return {name: amount for name, amount in total.items() if amount}
 
 

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime, timedelta
+from itertools import chain
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from trimtab.cluster.indexes import Groups, KindIndex
@@ -146,11 +147,11 @@ class Cluster:
 
     def newest_sample(self, now: datetime) -> datetime | None:
         """A sample from the future counts only if all are, or one bad clock would age the rest."""
-        times = [sample.timestamp for sample in self.node_metrics]
-        times += (sample.timestamp for sample in self.pod_metrics)
-        latest_plausible = now + _MAX_CLOCK_ERROR
-        plausible = [time for time in times if time < latest_plausible]
-        return max(plausible or times, default=None)
+        times = [sample.timestamp for sample in chain(self.node_metrics, self.pod_metrics)]
+        latest_plausible, newest = now + _MAX_CLOCK_ERROR, max(times, default=None)
+        if newest and newest >= latest_plausible:
+            return max((time for time in times if time < latest_plausible), default=newest)
+        return newest
 
     def _swap(self, kind: str, key: str, new: Object | None) -> None:
         if self.unreadable:
@@ -232,8 +233,11 @@ class View(Protocol):
 
 def owner_key(pod: Pod) -> str:
     """Names the pod's own controller, such as `shop/ReplicaSet/web-5d8f`."""
-    owner = pod.controller
-    return f"{pod.metadata.namespace}/{owner.kind}/{owner.name}" if owner else ""
+    meta = pod.metadata
+    for owner in meta.owner_references:  # quicker than `pod.controller`, and this runs very often
+        if owner.controller:
+            return f"{meta.namespace}/{owner.kind}/{owner.name}"
+    return ""
 
 
 def _without_heartbeat(node: Object | None) -> object:

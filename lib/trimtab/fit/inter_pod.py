@@ -145,7 +145,10 @@ class InterPodFilter:
         for spread in self.new.rules.spreads:
             query, domains = spread_query(spread), self._table.domains(spread.topology_key)
             counted, eligible_domains = nodes_in_spread(self._table, spread)
-            totals = domains.totals(self._counts_when_scheduled(query) * counted)
+            if self._old_pod_overlaps:
+                totals = self.pod_counts.in_domains(spread, counted)
+            else:
+                totals = domains.totals(self.counts_without_old(query) * counted)
             minimum = _global_minimum(spread, totals[eligible_domains])
             too_skewed = totals + query.matches(self.new) - minimum > spread.max_skew
             too_skewed[domains.unlabelled_code] = True
@@ -157,9 +160,9 @@ class InterPodFilter:
         """The targets at which the finished move breaks this spread, or worsens a breach."""
         query, domains = spread_query(spread), self._table.domains(spread.topology_key)
         counted, eligible_domains = nodes_in_spread(self._table, spread)
-        if not counted.any():
+        if not len(eligible_domains):
             return np.zeros_like(counted)
-        totals = domains.totals(self.pod_counts.count(query) * counted)
+        totals = self.pod_counts.in_domains(spread, counted)
         eligible_totals = totals[eligible_domains]
         minimum, maximum = _global_minimum(spread, eligible_totals), eligible_totals.max()
         new_pod_counts = query.matches(self.new)
@@ -180,8 +183,8 @@ class InterPodFilter:
         skew_after = np.maximum(maximum, totals + 1) - minimum_after
         worse_in_domain = (skew_after > spread.max_skew) & (totals >= source_total)
         worse_in_domain[source_domain] = False
-        worse: Mask = np.where(counted, worse_in_domain[domains.codes], worse_by_leaving)
-        return worse
+        worse: Mask = worse_in_domain[domains.codes]
+        return worse | ~counted if worse_by_leaving else worse & counted
 
     def _rules_of_others(self) -> Iterator[Objection]:
         pods = (self.new, self.old.needs) if self.old else (self.new,)

@@ -25,6 +25,7 @@ class Placement:
     def __init__(self, cluster: Cluster, default_bandwidth: float | None = None) -> None:
         self.table = cluster.table  # of nodes
         self.pod_counts = PodCounts(cluster)
+        self.changes = 0  # what was worked out at one count may not hold at the next
         self._default_bandwidth = default_bandwidth or np.inf
         self._free: dict[str, Floats] = {}
         self._rows = np.arange(len(self.table))
@@ -40,16 +41,21 @@ class Placement:
 
     def fit(self, needs: Needs, replacing: ReplacedPod | None = None) -> Fit:
         """For a pod that replaces none, these are kube-scheduler's rules, and bandwidth."""
+        return Fit(self.objections(needs, replacing))
+
+    def objections(self, needs: Needs, replacing: ReplacedPod | None) -> list[Objection]:
         inter_pod = InterPodFilter(self.pod_counts, needs, replacing)
-        return Fit([*self.node_objections(needs, replacing), *inter_pod.objections()])
+        return [*self.node_objections(needs, replacing), *inter_pod.objections()]
 
     def note_real_change(self, placed: PlacedPod, sign: int) -> None:
         """A pod has really come to a node (+1), or left one (-1). Not for use with what-ifs."""
         self.pod_counts.note_real_change(placed, sign)
         self._free.clear()
+        self.changes += 1
 
     def suppose(self, needs: Needs, node: str, sign: int) -> None:
         """Suppose that a pod were added to a node (+1), or taken off it (-1)."""
+        self.changes += 1
         if (row := self.table.rows.get(node)) is not None:
             self.pod_counts.suppose(needs, node, sign)
             for resource, amount in needs.requests.items():

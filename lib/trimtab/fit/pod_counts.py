@@ -2,12 +2,12 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
-from itertools import chain
+from itertools import chain, repeat
 from typing import NamedTuple
 
 import numpy as np
 
-from trimtab.base.arrays import Counts
+from trimtab.base.arrays import Counts, Mask
 from trimtab.cluster.needs import AffinityTerm, InterPodRules, Needs, TopologySpread
 from trimtab.cluster.state import Cluster, PlacedPod, occupied_node
 from trimtab.objects.meta import Selector, selects
@@ -55,12 +55,14 @@ class PodCounts:
         self._cached_counts: dict[PodQuery, Counts] = {}
         self._cached_queries: dict[IndexKey, list[PodQuery]] = {}
         self._query_by_term: dict[AffinityTerm, PodQuery] = {}
+        self._totals_by_spread: dict[TopologySpread, Counts] = {}  # until the next change
         # Built when first asked for. The inner dicts are sets that keep their order.
         self._rules_index: dict[IndexKey, dict[InterPodRules, None]] | None = None
 
     def suppose(self, needs: Needs, node: str, sign: int) -> None:
         """Suppose that a pod were added to a node (+1), or taken off it (-1)."""
         row = self.table.rows[node]
+        self._totals_by_spread.clear()
         for key in _index_keys_of_pod(needs):
             self._supposed.setdefault(key, []).append((needs, row, sign))
             for query in self._cached_queries.get(key, ()):
@@ -72,6 +74,7 @@ class PodCounts:
     def note_real_change(self, placed: PlacedPod, sign: int) -> None:
         """Take in a change that the cluster itself has had. Only what is cached needs to know."""
         pod, node, needs = placed
+        self._totals_by_spread.clear()
         if self._cached_queries and (row := self.table.rows.get(node)) is not None:
             for key in _index_keys_of_pod(needs):
                 for query in self._cached_queries.get(key, ()):
@@ -105,6 +108,14 @@ class PodCounts:
                     counts[row] += sign * selects(query.selector, needs.labels)
         return self._cached_counts[query].copy()
 
+    def in_domains(self, spread: TopologySpread, counted: Mask) -> Counts:
+        """The spread's pods in each domain, on the nodes that it counts. Don't change the array."""
+        if (totals := self._totals_by_spread.get(spread)) is None:
+            by_node = self.count(spread_query(spread)) * counted
+            totals = self.table.domains(spread.topology_key).totals(by_node)
+            self._totals_by_spread[spread] = totals
+        return totals
+
     def all_rules(self) -> Iterable[InterPodRules]:
         return self._cluster.nodes_by_rules | self._supposed_nodes_by_rules
 
@@ -127,9 +138,9 @@ class PodCounts:
         """How many pods on each node have these rules."""
         counts = np.zeros(len(self.table), np.int64)
         for nodes_by_rules in (self._cluster.nodes_by_rules, self._supposed_nodes_by_rules):
-            for node, number in nodes_by_rules.get(rules, Counter()).items():
-                if node in self.table.rows:
-                    counts[self.table.rows[node]] += number
+            if by_node := nodes_by_rules.get(rules):
+                rows = np.fromiter(map(self.table.rows.get, by_node, repeat(-1)), np.int64)
+                counts[rows[rows >= 0]] += np.fromiter(by_node.values(), np.int64)[rows >= 0]
         return counts
 
     def _index_rules(self, rules: InterPodRules) -> None:

@@ -107,11 +107,13 @@ def intended_tolerations(
 
 def topology_distance(table: NodeTable, source: int) -> Counts:
     """For each node, in how many of zone and node group it differs from the source."""
-    differences = np.zeros(len(table), np.int64)
-    for trait in (node_traits.zone, node_traits.node_group):
-        codes = table.grouped(trait).codes
-        differences += codes != codes[source]
-    return differences
+    zones, groups = (
+        table.grouped(each).codes for each in (node_traits.zone, node_traits.node_group)
+    )
+    return table.cached(
+        (topology_distance, zones[source], groups[source]),
+        lambda: np.add(zones != zones[source], groups != groups[source], dtype=np.int64),
+    )
 
 
 def _that_name_a_key(tolerations: tuple[Toleration, ...]) -> tuple[Toleration, ...]:

@@ -1,13 +1,15 @@
 """Where a pod that may move may go. The planner, the executor and `explain` all ask here."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from datetime import datetime
+from typing import NamedTuple
 
 import numpy as np
 
 from trimtab.base.arrays import Mask
 from trimtab.base.strategy_names import REPAIR
+from trimtab.cluster.needs import Needs
 from trimtab.cluster.node_table import NodeTable
 from trimtab.cluster.state import Cluster, occupied_node
 from trimtab.fit.attachments import Attachments, claims_of
@@ -29,6 +31,12 @@ from trimtab.objects.pods import Pod
 from trimtab.settings import Settings
 
 
+class _LastFit(NamedTuple):
+    needs: Needs  # only twins have the very same object
+    case: object  # what else it depends on
+    fit: Fit
+
+
 class TargetRules:
     """A pod need not move, so these rules ask more of a target than the scheduler would.
 
@@ -47,6 +55,7 @@ class TargetRules:
         self.attachments = Attachments(cluster, cluster.pods)
         self._platforms = like_for_like.Platforms(cluster)
         self.reserved: dict[str, str] = {}  # by key of a Pending pod: the node that is to take it
+        self._last_fit: _LastFit | None = None
         table = cluster.table
         self._unfit_nodes = table.cached(_unfit_nodes, lambda: _unfit_nodes(table))
         self._unselected_nodes = unselected_nodes(table, settings)
@@ -55,19 +64,20 @@ class TargetRules:
         )
 
     def fit(self, movable: Movable) -> Fit:
-        if movable.evacuation:
-            return Fit(self._objections_in_an_evacuation(movable))
-        scheduling = self.placement.fit(movable.needs, movable.replaced_pod).objections
-        return Fit(
-            [
-                *self._unfit_nodes,
-                *self._unselected_nodes,
-                *nodes_outside(movable.scopes, self.placement.table),
-                *self._backed_off_nodes,
-                *scheduling,
-                *self._objections_beyond_scheduling(movable),
-            ]
+        """Callers must not change the masks: twins on one node, asked in turn, share them."""
+        case = (
+            self.placement.changes,
+            movable.replaced_pod,
+            movable.strategy,
+            movable.scopes,
+            movable.evacuation,
+            claims_of(movable.pod),
+            self.replicas.barred(movable.pod),
         )
+        last = self._last_fit
+        if not (last and last.needs is movable.needs and last.case == case):
+            last = self._last_fit = _LastFit(movable.needs, case, Fit(self._objections(movable)))
+        return last.fit
 
     def likeness(self, movable: Movable) -> Hashable:
         """All that `fit` reads of a pod that is moved for its load. A new rule must add to this.
@@ -102,7 +112,7 @@ class TargetRules:
             yield from like_for_like.onto_spot(table, source)
         yield from like_for_like.off_reserved_nodes(table, source, movable.needs.nodes.tolerations)
         # These add what the scheduler never checks: the rules once the old pod has gone.
-        yield from self.placement.fit(movable.needs, movable.replaced_pod).objections
+        yield from self.placement.objections(movable.needs, movable.replaced_pod)
         if not (movable.evacuation and movable.evacuation.drain):
             yield from self._unselected_nodes
         yield from self._backed_off_nodes
@@ -148,6 +158,18 @@ class TargetRules:
     def _relocate(self, pod: Pod, node: str) -> None:
         self.replicas.put(pod, node)
         self.relocations.append(Relocation(pod, node))
+
+    def _objections(self, movable: Movable) -> Iterable[Objection]:
+        if movable.evacuation:
+            return self._objections_in_an_evacuation(movable)
+        return [
+            *self._unfit_nodes,
+            *self._unselected_nodes,
+            *nodes_outside(movable.scopes, self.placement.table),
+            *self._backed_off_nodes,
+            *self.placement.objections(movable.needs, movable.replaced_pod),
+            *self._objections_beyond_scheduling(movable),
+        ]
 
     def _objections_in_an_evacuation(self, movable: Movable) -> Iterator[Objection]:
         table, source = self.placement.table, movable.replaced_pod.row

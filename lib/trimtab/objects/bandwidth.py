@@ -34,7 +34,8 @@ def parse_bandwidth(text: str) -> float:
 
 
 def _keys_present(meta: Meta, keys: tuple[str, ...]) -> list[str]:
-    return [key for key in keys if key in meta.annotations or key in meta.labels]
+    annotations, labels = meta.annotations, meta.labels
+    return [key for key in keys if key in annotations or key in labels]
 
 
 def _read(meta: Meta, key: str) -> float | None:

@@ -62,20 +62,20 @@ def _normalised(value: str) -> str:
 
 
 def annotated_true(meta: Meta, key: str) -> bool:
-    return _normalised(meta.annotations.get(key, "")) == "true"
+    return key in meta.annotations and _normalised(meta.annotations[key]) == "true"
 
 
 def opt_out(meta: Meta) -> str | None:
     """Trimtab's own opt-out. Any value but "true" counts, so a slip errs on the safe side."""
     for marks in (meta.annotations, meta.labels):
-        if _normalised(marks.get(MOVE, "true")) != "true":
+        if MOVE in marks and _normalised(marks[MOVE]) != "true":
             return f"{MOVE}: {marks[MOVE]}"
     return None
 
 
 def consents(*metas: Meta) -> bool:
     """Whether any has `trimtab.io/move: "true"`, which waives refusals such as `empty-dir`."""
-    return any(annotated_true(meta, MOVE) for meta in metas)
+    return any(annotated_true(meta, MOVE) for meta in metas if meta.annotations)
 
 
 def pod_opt_out(meta: Meta, started: datetime | None, now: datetime) -> str | None:
@@ -88,9 +88,11 @@ def pod_opt_out(meta: Meta, started: datetime | None, now: datetime) -> str | No
                 key in _POD_OPT_OUTS and _normalised(value) in _POD_OPT_OUTS[key]
             ):
                 return f"{key}: {value}"
+    if DO_NOT_DISRUPT not in meta.annotations:
+        return None
     try:
         protected_for = parse_duration(meta.annotations[DO_NOT_DISRUPT])
-    except (KeyError, ValueError):  # Karpenter ignores a value that it cannot read
+    except ValueError:  # Karpenter ignores a value that it cannot read
         return None
     if started is None or now - started < protected_for:
         return f"{DO_NOT_DISRUPT}: {format_duration(protected_for)}"

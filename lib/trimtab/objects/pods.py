@@ -133,6 +133,8 @@ class PodSpec(Struct, frozen=True):
     @property
     def long_running(self) -> tuple[Container, ...]:
         """The containers, with the init containers that are sidecars."""
+        if not self.init_containers:
+            return self.containers
         sidecars = (each for each in self.init_containers if each.restart_policy == "Always")
         return (*self.containers, *sidecars)
 

@@ -99,7 +99,8 @@ class Workload:
     def why_not_at_rest(self, pods: Collection[Pod], excused: int = 0) -> Refusal | None:
         """`pods` are the pods of `owner`. Up to `excused` of them are allowed to be unready."""
         live = [pod for pod in pods if pod.live]
-        unready = sum(condition(pod.status.conditions, "Ready").status != "True" for pod in live)
+        states = [condition(pod.status.conditions, "Ready").status for pod in live]
+        unready = len(live) - states.count("True")
         top = self.top
         wanted = top.spec.replicas if top else len(live)
         ready = wanted - unready
