@@ -1,6 +1,6 @@
 """How long a plan takes with every strategy on, beside `balance` alone.
 
-python -m benchmarks.all_strategies [--nodes 5000]
+python -m benchmarks.all_strategies [--nodes 5000] [--shape NAME]...
 
 The generated cluster has work for each. Its pods were placed at random, so they break their
 spreads, and its nodes are about half full. `troubled` adds the rest.
@@ -19,7 +19,7 @@ from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
 
-from benchmarks.clusters import SAMPLED, generate, write_items
+from benchmarks.clusters import HARD_SHAPES, SAMPLED, SHAPES, generate, write_items
 from benchmarks.planning import timed
 from trimtab.base.strategy_names import STRATEGY_NAMES
 from trimtab.files.snapshot import read_snapshot
@@ -77,16 +77,16 @@ def planning_seconds(path: Path, settings: Json) -> float:
     return time.process_time() - began
 
 
-def compare(nodes: int, pending_pods: int) -> None:
+def compare(shape: str, nodes: int, pending_pods: int, runs: int) -> None:
     with tempfile.TemporaryDirectory() as folder:
         snapshot, config = Path(folder, "snapshot.json"), Path(folder, "settings.json")
-        write_items(snapshot, troubled(generate(nodes), pending_pods))
+        write_items(snapshot, troubled(generate(nodes, SHAPES[shape]), pending_pods))
         config.write_text(json.dumps(_EVERY_STRATEGY))
         plan = sys.executable, "-m", "trimtab_cli", "plan", "-o", "json", "--from", snapshot
-        commands = [(timed(*plan), timed(*plan, "--config", config)) for _ in range(_RUNS)]
+        commands = [(timed(*plan), timed(*plan, "--config", config)) for _ in range(runs)]
         in_memory = [
             (planning_seconds(snapshot, {}), planning_seconds(snapshot, _EVERY_STRATEGY))
-            for _ in range(_RUNS)
+            for _ in range(runs)
         ]
     for run in commands[0]:
         print(dict(Counter(move["strategy"] for move in json.loads(run.output)["moves"])))
@@ -101,11 +101,14 @@ def compare(nodes: int, pending_pods: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--nodes", type=int, default=5000)
-    nodes = parser.parse_args().nodes
+    parser.add_argument("--shape", action="append", choices=SHAPES)
+    parser.add_argument("--runs", type=int, default=_RUNS)
+    arguments = parser.parse_args()
     collect_garbage_seldom()
-    for pending_pods in (0, 20):  # `make-room` has work only with some, and `pack` with none
-        print(f"{nodes} nodes, {pending_pods} Pending pods")
-        compare(nodes, pending_pods)
+    for shape in arguments.shape or ("even", *HARD_SHAPES):
+        for pending_pods in (0, 20):  # `make-room` has work only with some, and `pack` with none
+            print(f"{shape}: {arguments.nodes} nodes, {pending_pods} Pending pods")
+            compare(shape, arguments.nodes, pending_pods, arguments.runs)
 
 
 if __name__ == "__main__":

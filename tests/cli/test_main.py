@@ -74,17 +74,27 @@ def test_help_imports_nothing_heavy():
     assert not imported & {"numpy", "pydantic", "aiohttp", "kubernetes_asyncio", "rich"}
 
 
-@pytest.mark.parametrize("command", ["plan", "explain", "simulate", "cron"])
+@pytest.mark.parametrize("command", ["plan", "explain", "simulate", "cron", "import", "crds"])
 def test_a_command_that_reads_only_files_imports_no_client(cli, recording_folder, command):
     pod = cli.plan(SAMPLE.read_text())["moves"][0]["pod"]
+    balance = {"plugins": {"balance": {"enabled": ["RemoveDuplicates"]}}}
+    policy = {
+        "apiVersion": "descheduler/v1alpha2",
+        "kind": "DeschedulerPolicy",
+        "profiles": [
+            {"name": "default", "pluginConfig": [{"name": "RemoveDuplicates"}], **balance}
+        ],
+    }
     arguments = {
         "plan": ["--from", SAMPLE],
         "explain": [pod, "--from", SAMPLE],
         "simulate": [recording_folder, "--policy", "none"],
         "cron": ["next", "--from", SAMPLE.with_name("cronhpa.yaml")],
+        "import": ["descheduler", cli.file(policy, "policy")],
+        "crds": [],
     }
     imported = imports_of(command, *arguments[command])
-    assert "pydantic" in imported
+    assert "typer" in imported
     assert not imported & {"kubernetes_asyncio", "aiohttp", "aiokafka", "redis", "rattler"}
 
 

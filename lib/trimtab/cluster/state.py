@@ -3,7 +3,6 @@
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime, timedelta
-from itertools import chain
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from trimtab.cluster.indexes import Groups, KindIndex
@@ -147,7 +146,8 @@ class Cluster:
 
     def newest_sample(self, now: datetime) -> datetime | None:
         """A sample from the future counts only if all are, or one bad clock would age the rest."""
-        times = [sample.timestamp for sample in chain(self.node_metrics, self.pod_metrics)]
+        times = [sample.timestamp for sample in self.node_metrics]
+        times += [sample.timestamp for sample in self.pod_metrics]
         latest_plausible, newest = now + _MAX_CLOCK_ERROR, max(times, default=None)
         if newest and newest >= latest_plausible:
             return max((time for time in times if time < latest_plausible), default=newest)

@@ -5,14 +5,14 @@ one has gone, no rule may be broken, which the scheduler never checks. For a pod
 only the first state is checked.
 """
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Collection, Hashable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from trimtab.base.arrays import Counts, Indexes, Mask
-from trimtab.cluster.needs import InterPodRules, Needs, NodeRules, TopologySpread
+from trimtab.cluster.needs import InterPodRules, Needs, TopologySpread
 from trimtab.cluster.node_table import NodeTable
 from trimtab.fit.objections import Objection
 from trimtab.fit.pod_counts import PodCounts, PodQuery, spread_query
@@ -45,7 +45,7 @@ class InterPodFilter:
         """All that `objections` reads of a move. It is None if no rule bears on the move."""
         assert self.old is not None
         new, old = self.new, self.old
-        of_others = self.pod_counts.rules_concerning(new, old.needs)
+        of_others = self._rules_concerning_it()
         if not (of_others or any(new.rules)):
             return None
         pods = [(each.namespace, each.rules, *each.labels.items()) for each in (new, old.needs)]
@@ -186,9 +186,13 @@ class InterPodFilter:
         worse: Mask = worse_in_domain[domains.codes]
         return worse | ~counted if worse_by_leaving else worse & counted
 
+    def _rules_concerning_it(self) -> Collection[InterPodRules]:
+        if self.old and self.old.needs.labels != self.new.labels:
+            return self.pod_counts.rules_concerning(self.new, self.old.needs)
+        return self.pod_counts.rules_concerning(self.new)
+
     def _rules_of_others(self) -> Iterator[Objection]:
-        pods = (self.new, self.old.needs) if self.old else (self.new,)
-        for rules in self.pod_counts.rules_concerning(*pods):
+        for rules in self._rules_concerning_it():
             yield from self._anti_affinity_of_others(rules)
             if self.old:
                 yield from self._affinity_of_others(rules, self.old)
@@ -251,5 +255,7 @@ def _counts_the_same(one: TopologySpread, other: TopologySpread) -> bool:
     """Tolerations, which admission adds to, change nothing unless the spread honours taints."""
     if one == other or one.honors_taints:
         return one == other
-    nodes = NodeRules(one.nodes.selector, one.nodes.affinity, other.nodes.tolerations)
-    return nodes == other.nodes and one._replace(nodes=nodes) == other
+    same_nodes = (
+        one.nodes.selector == other.nodes.selector and one.nodes.affinity == other.nodes.affinity
+    )
+    return same_nodes and one._replace(nodes=other.nodes) == other

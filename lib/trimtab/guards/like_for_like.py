@@ -110,10 +110,12 @@ def topology_distance(table: NodeTable, source: int) -> Counts:
     zones, groups = (
         table.grouped(each).codes for each in (node_traits.zone, node_traits.node_group)
     )
-    return table.cached(
-        (topology_distance, zones[source], groups[source]),
-        lambda: np.add(zones != zones[source], groups != groups[source], dtype=np.int64),
-    )
+
+    def build() -> Counts:
+        differences: Counts = (zones != zones[source]).astype(np.int64) + (groups != groups[source])
+        return differences
+
+    return table.cached((topology_distance, zones[source], groups[source]), build)
 
 
 def _that_name_a_key(tolerations: tuple[Toleration, ...]) -> tuple[Toleration, ...]:

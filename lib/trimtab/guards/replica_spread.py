@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trimtab.base.arrays import Counts, Mask
+from trimtab.base.arrays import Mask
 from trimtab.base.refusal import Refusal
 from trimtab.cluster.state import Cluster, occupied_node, owner_key
 from trimtab.fit.objections import Objection
+from trimtab.fit.sparse_counts import SparseCounts
 from trimtab.objects import node_traits
 from trimtab.objects.nodes import Node
 from trimtab.objects.pods import Pod
@@ -18,8 +19,8 @@ from trimtab.objects.pods import Pod
 DOUBLING_UP = "it would double up with another replica"
 _ONE_NODE = Refusal("all its replicas would be on one node", code="replicas-on-one-node")
 ONE_ZONE = Refusal("all its replicas would be in one zone", code="replicas-in-one-zone")
-# For a workload on more nodes than this, an array of its counts is kept rather than built anew.
-_MANY_NODES = 100
+
+_Zones = list[str | None]  # by row
 
 
 def why_spread_is_lost(before: Collection[Node], after: Collection[Node]) -> Refusal | None:
@@ -50,12 +51,11 @@ class Barred(NamedTuple):
 class _Replicas:
     """One controller's live pods, counted so that no question about one has to visit them all."""
 
-    def __init__(self, rows: dict[str, int], zone_of_row: list[str | None]) -> None:
+    def __init__(self, rows: dict[str, int], zones: _Zones) -> None:
         self.rows = rows  # of each pod's node, by the pod's key
-        self._zone_of_row = zone_of_row
-        self._by_row = Counter(rows.values())
-        self._by_zone = Counter(map(zone_of_row.__getitem__, rows.values()))
-        self._kept_counts: Counts | None = None
+        self._zones = zones
+        self.by_row = SparseCounts(len(zones), rows.values())
+        self._by_zone = Counter(map(zones.__getitem__, rows.values()))
 
     def put(self, key: str, row: int) -> None:
         if key in self.rows:
@@ -64,42 +64,22 @@ class _Replicas:
         self._count(row, 1)
 
     def others_on(self, row: int, key: str) -> int:
-        return self._by_row.get(row, 0) - (self.rows.get(key) == row)
-
-    def others_by_node(self, key: str) -> Counts:
-        counts = self._kept_counts
-        if counts is None:
-            counts = np.zeros(len(self._zone_of_row), np.int64)
-            counts[list(self._by_row)] = list(self._by_row.values())
-        if len(self._by_row) > _MANY_NODES or counts is self._kept_counts:
-            self._kept_counts, counts = counts, counts.copy()
-        if key in self.rows:
-            counts[self.rows[key]] -= 1
-        return counts
+        return self.by_row[row] - (self.rows.get(key) == row)
 
     def only_node_of_others(self, key: str) -> int | None:
-        if len(self._by_row) > 2:
+        if len(self.by_row.nonzero) > 2:
             return None
-        rows = [row for row in self._by_row if self.others_on(row, key)]
+        rows = [row for row in self.by_row.nonzero if self.others_on(row, key)]
         return rows[0] if len(rows) == 1 else None
 
     def only_zone_of_others(self, key: str) -> str | None:
-        if len(self._by_zone) - (None in self._by_zone) > 2:
-            return None
-        own = self._zone_of_row[self.rows[key]] if key in self.rows else None
+        own = self._zones[self.rows[key]] if key in self.rows else None
         zones = [zone for zone, pods in self._by_zone.items() if zone and pods > (zone == own)]
         return zones[0] if len(zones) == 1 else None
 
     def _count(self, row: int, sign: int) -> None:
-        zone = self._zone_of_row[row]
-        self._by_row[row] += sign
-        self._by_zone[zone] += sign
-        if not self._by_row[row]:
-            del self._by_row[row]
-        if not self._by_zone[zone]:
-            del self._by_zone[zone]
-        if self._kept_counts is not None:
-            self._kept_counts[row] += sign
+        self.by_row.add(row, sign)
+        self._by_zone[self._zones[row]] += sign
 
 
 class ReplicaSpread:
@@ -128,7 +108,7 @@ class ReplicaSpread:
             return Barred(None, None)
         source = self._table.rows[pod.spec.node_name]
         row, zone = replicas.only_node_of_others(key), replicas.only_zone_of_others(key)
-        leaves_a_zone = zone and self._zone_of_row[source] not in (zone, None)
+        leaves_a_zone = zone and self._zones[source] not in (zone, None)
         return Barred(None if row == source else row, zone if leaves_a_zone else None)
 
     def onto_one_node(self, barred: Barred) -> Iterator[Objection]:
@@ -143,8 +123,11 @@ class ReplicaSpread:
 
     def doubling_up(self, pod: Pod) -> Mask:
         """The nodes that would then hold more of the replicas than the pod's own node does now."""
-        counts = self._replicas_of(pod).others_by_node(pod.key)
-        crowded: Mask = counts > counts[self._table.rows[pod.spec.node_name]]
+        replicas, key = self._replicas_of(pod), pod.key
+        at_source = replicas.others_on(self._table.rows[pod.spec.node_name], key)
+        crowded: Mask = replicas.by_row.array() > at_source
+        if (own := replicas.rows.get(key)) is not None:
+            crowded[own] = replicas.others_on(own, key) > at_source
         return crowded
 
     def is_apart_on_any(self, pod: Pod, rows: Iterable[int]) -> bool:
@@ -154,7 +137,7 @@ class ReplicaSpread:
         return any(replicas.others_on(row, key) <= at_source for row in rows)
 
     @cached_property
-    def _zone_of_row(self) -> list[str | None]:
+    def _zones(self) -> _Zones:
         table = self._table
         return table.cached(("zones",), lambda: [node_traits.zone(node) for node in table.nodes])
 
@@ -167,5 +150,5 @@ class ReplicaSpread:
                 for key, replica in pods.items()
                 if replica.live and (row := row_of.get(occupied_node(replica))) is not None
             }
-            self._by_owner[owner] = _Replicas(rows, self._zone_of_row)
+            self._by_owner[owner] = _Replicas(rows, self._zones)
         return self._by_owner[owner]

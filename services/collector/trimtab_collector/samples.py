@@ -60,9 +60,7 @@ class MetricSource(Protocol):
 
 def as_arrays(samples: Collection[Sample]) -> tuple[Floats, Floats]:
     """Their times in Unix seconds, and their values as sample x channel."""
-    moments = [sample.at for sample in samples]
-    seconds = {moment: moment.timestamp() for moment in set(moments)}  # a node's pods share one
-    times = np.fromiter(map(seconds.get, moments), float, len(moments))
+    times = np.array([sample.at.timestamp() for sample in samples], float)
     rows = [sample.values for sample in samples]
     if min(map(len, rows), default=0) < len(CHANNELS):
         unreported = (math.nan,) * len(CHANNELS)

@@ -1,11 +1,10 @@
 """Anti-affinity, required or preferred. Its cost is the pairs of pods that should be apart."""
 
-from collections import Counter
-
 import numpy as np
 
 from trimtab.base.arrays import Counts
 from trimtab.cluster.node_table import Domains
+from trimtab.fit.sparse_counts import SparseCounts
 from trimtab.fit.violations.constraint import ONE_POD, Constraint
 from trimtab.objects.pods import Pod
 
@@ -19,14 +18,14 @@ class AntiAffinity(Constraint):
         self._topology_key, self._domains, self._weight = topology_key, domains, weight or ONE_POD
         self.holders: set[str] = set()  # these two have pods' keys
         self.selected: set[str] = set()
-        self._holders_by_domain: Counter[int] = Counter()
-        self._selected_by_domain: Counter[int] = Counter()
+        self._holders_by_domain = SparseCounts(domains.unlabelled_code + 1)
+        self._selected_by_domain = SparseCounts(domains.unlabelled_code + 1)
 
     def count(self, pod: Pod, row: int, sign: int) -> None:
         code = int(self._domains.codes[row])
         if code != self._domains.unlabelled_code:
-            self._holders_by_domain[code] += sign * (pod.key in self.holders)
-            self._selected_by_domain[code] += sign * (pod.key in self.selected)
+            self._holders_by_domain.add(code, sign * (pod.key in self.holders))
+            self._selected_by_domain.add(code, sign * (pod.key in self.selected))
 
     def relief(self, pod: Pod, row: int) -> int:
         code = int(self._domains.codes[row])
@@ -44,8 +43,8 @@ class AntiAffinity(Constraint):
             (self.holders, self._selected_by_domain),
             (self.selected, self._holders_by_domain),
         ):
-            if pod.key in own_side and others:
-                pairs[list(others)] += list(others.values())
+            if pod.key in own_side:
+                pairs += others.array()
         by_domain = self._weight * pairs - self.relief(pod, row)
         # A node with no such label is in no domain, but is not known to be apart either.
         by_domain[[codes[row], self._domains.unlabelled_code]] = 0

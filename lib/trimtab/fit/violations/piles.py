@@ -1,12 +1,12 @@
 """Replicas that are piled on one node, although no manifest says to keep them apart."""
 
 import math
-from collections import Counter
 
 import numpy as np
 
 from trimtab.base.arrays import Counts
 from trimtab.cluster.needs import NodeRules
+from trimtab.fit.sparse_counts import SparseCounts
 from trimtab.fit.violations.constraint import Constraint
 from trimtab.fit.violations.open_nodes import OpenNodes
 from trimtab.objects.pods import Pod
@@ -19,20 +19,18 @@ class Piles(Constraint):
         """`rows` has the node of each replica."""
         super().__init__("replicas")
         self._open_nodes, self._rules = open_nodes, rules
-        self._replicas, self._replicas_by_row = len(rows), Counter(rows)
+        self._replicas, self._replicas_by_row = len(rows), SparseCounts(len(open_nodes.table), rows)
 
     def count(self, pod: Pod, row: int, sign: int) -> None:
-        self._replicas_by_row[row] += sign
+        self._replicas_by_row.add(row, sign)
 
     def relief(self, pod: Pod, row: int) -> int:
         here = self._replicas_by_row[row]
         return max(0, here - self._even_share()) if here > 1 else 0
 
     def changes(self, pod: Pod, row: int) -> Counts:
-        rows, replicas = zip(*self._replicas_by_row.items(), strict=True)
-        changes = np.zeros(len(self._open_nodes.table), np.int64)
-        changes[list(rows)] = np.maximum(0, np.array(replicas) + 1 - self._even_share())
-        return changes - self.relief(pod, row)
+        on_arrival = np.maximum(0, self._replicas_by_row.array() + (1 - self._even_share()))
+        return on_arrival - self.relief(pod, row)
 
     def describe(self, pod: Pod, row: int) -> str:
         here = self._replicas_by_row[row]

@@ -9,6 +9,7 @@ import numpy as np
 from trimtab.base.arrays import Counts
 from trimtab.cluster.needs import TopologySpread
 from trimtab.fit.inter_pod import nodes_in_spread
+from trimtab.fit.sparse_counts import SparseCounts
 from trimtab.fit.violations.constraint import ONE_POD, Constraint
 from trimtab.fit.violations.open_nodes import OpenNodes
 from trimtab.objects.pods import Pod
@@ -30,12 +31,12 @@ class Spread(Constraint):
             (Spread, spread._replace(namespace="", selector=None)),
             lambda: frozenset(codes.tolist()),
         )
-        self._pods_by_domain: Counter[int] = Counter()
+        self._pods_by_domain = SparseCounts(self._domains.unlabelled_code + 1)
         self._known_shape: tuple[frozenset[int], _Shape] | None = None
 
     def count(self, pod: Pod, row: int, sign: int) -> None:
         if self._counted_nodes[row]:
-            self._pods_by_domain[int(self._domains.codes[row])] += sign
+            self._pods_by_domain.add(int(self._domains.codes[row]), sign)
             self._known_shape = None
 
     def relief(self, pod: Pod, row: int) -> int:
@@ -46,8 +47,7 @@ class Spread(Constraint):
 
     def changes(self, pod: Pod, row: int) -> Counts:
         source, shape, codes = self._pods_beside(row), self._shape(), self._domains.codes
-        totals = np.zeros(self._domains.unlabelled_code + 1, np.int64)
-        totals[list(self._pods_by_domain)] = list(self._pods_by_domain.values())
+        totals = self._pods_by_domain.array()
         by_total = np.zeros(totals.max() + 1, np.int64)
         for total, domains in shape:
             if total != source or domains > 1:  # or else it is only the pod's own domain
@@ -82,7 +82,8 @@ class Spread(Constraint):
     def _shape(self) -> _Shape:
         domains = self._domains_in_force()
         if self._known_shape is None or self._known_shape[0] is not domains:
-            totals = Counter(pods for code, pods in self._pods_by_domain.items() if code in domains)
+            by_domain = self._pods_by_domain.nonzero
+            totals = Counter(pods for code, pods in by_domain.items() if code in domains)
             totals[0] += len(domains) - totals.total()
             self._known_shape = domains, tuple(sorted((+totals).items()))
         return self._known_shape[1]

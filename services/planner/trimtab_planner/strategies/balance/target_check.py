@@ -72,7 +72,7 @@ class TargetCheck:
             owner_key(candidate.pod),
             self._pass.allows_doubling_up(candidate),
             self._pass.spares_last_resort(candidate),
-            self._headroom_on(source.tight_targets, candidate),
+            self._headroom_on(source.tight_targets, candidate, vetoes),
             *((reason, nodes.tobytes()) for reason, nodes in vetoes),
         )
         if case not in source.answers:
@@ -90,8 +90,15 @@ class TargetCheck:
             roomy = roomy.difference(self._light_rows[vetoed[self._light_targets]].tolist())
         return rules.replicas.is_apart_on_any(candidate.pod, filter(roomy.__contains__, fitting))
 
-    def _headroom_on(self, targets: Indexes, candidate: Candidate) -> Hashable:
+    def _headroom_on(
+        self, targets: Indexes, candidate: Candidate, vetoes: list[Objection]
+    ) -> Hashable:
         """Where the pod stays under the ceiling, and where it has headroom in any case."""
+        if len(targets):  # headroom makes no difference on a node that is ruled out before that
+            fits = self._draft.rules.fit(candidate.movable).ok[self._draft.table_rows[targets]]
+            for _, vetoed in vetoes:
+                fits &= ~vetoed[targets]
+            targets = targets[fits]
         if not len(targets):
             return None
         has_headroom, usage = self._draft.projected.has_headroom, candidate.usage

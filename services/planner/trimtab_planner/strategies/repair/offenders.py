@@ -1,6 +1,6 @@
 """The pods that break a constraint which the settings ask to have mended."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 from itertools import filterfalse
 
 import numpy as np
@@ -29,6 +29,8 @@ class Offenders:
         self._rulebook: Rulebook = inputs.memory[Rulebook]
         scopes = inputs.settings.repair.scopes_in_force
         self._scope = StrategyScope("repair", scopes, inputs.cluster, inputs.now)
+        self._last_case: object = None
+        self._last_harms: list[Objection] = []
 
     def find(self) -> list[Pod]:
         """Those on the pool's nodes, in order of key."""
@@ -74,16 +76,28 @@ class Offenders:
                     barred = barred | nodes
         return Effects(effects, barred)
 
-    def harms_of(self, candidate: Candidate) -> Iterator[Objection]:
+    def harms_of(self, candidate: Candidate) -> list[Objection]:
         """Where it would break what is to be mended. The target rules already see to the rest."""
-        pod, row = candidate.pod, candidate.movable.replaced_pod.row
-        for each in self._rulebook.constraints_on(pod):
-            if each.rule not in _KEPT_BY_EVERY_MOVE and self._is_wanted(each, pod):
-                self._set_spare_nodes_aside()
-                changes = each.changes(pod, row)[self._draft.table_rows]
-                reason, nodes = Effect(each, changes, is_wanted=True).objection
-                if nodes.any():
-                    yield reason, nodes
+        pod, draft, movable = candidate.pod, self._draft, candidate.movable
+        at_stake = [
+            each
+            for each in self._rulebook.constraints_on(pod)
+            if each.rule not in _KEPT_BY_EVERY_MOVE and self._is_wanted(each, pod)
+        ]
+        if not at_stake:
+            return []
+        # Twins on one node do the same harm, and are often asked about in turn.
+        row, emptying = movable.replaced_pod.row, draft.pool.emptying.tobytes()
+        case = at_stake, row, movable.replaced_pod.needs, draft.placement.changes, emptying
+        if case != self._last_case:
+            self._set_spare_nodes_aside()
+            effects = (
+                Effect(each, each.changes(pod, row)[draft.table_rows], is_wanted=True)
+                for each in at_stake
+            )
+            harms = [(why, nodes) for why, nodes in (e.objection for e in effects) if nodes.any()]
+            self._last_case, self._last_harms = case, harms
+        return self._last_harms
 
     def _is_ours(self, pod: Pod) -> bool:
         inputs, node, namespace = self._inputs, pod.spec.node_name, pod.metadata.namespace

@@ -3,6 +3,9 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
+
+import numpy as np
 
 from trimtab.base.refusal import Refusal
 from trimtab.base.words import pluralize
@@ -17,6 +20,7 @@ from trimtab_planner.strategies.repair.offenders import Offenders
 from trimtab_planner.strategies.repair.search import Search
 
 _MOST_EXPLAINED_PODS, _MOST_EXPLAINED_OF_A_WORKLOAD = 1000, 10
+_TARGETS_TRIED_FIRST = 16
 
 
 class Repair(Strategy):
@@ -38,7 +42,7 @@ class Repair(Strategy):
 
     def vetoes(self, candidate: Candidate) -> Iterator[Objection]:
         """No later move may break what we would then mend, unless only that relieves a node."""
-        objections = list(self._offenders.harms_of(candidate))
+        objections = self._offenders.harms_of(candidate)
         if objections and not self._is_only_relief(candidate, objections):
             yield from objections
 
@@ -48,9 +52,12 @@ class Repair(Strategy):
             return False
         if not draft.projected.relieves(candidate.usage, source):
             return False
-        harmless = Fit(objections).ok & draft.projected.has_headroom(candidate.usage, source)
-        harmless &= draft.eligible_targets & ~draft.pool.vacant
-        return not (harmless & draft.rules.fit(candidate.movable).ok[draft.table_rows]).any()
+        harmless = Fit(objections).ok & draft.eligible_targets & ~draft.pool.vacant
+        targets = np.flatnonzero(harmless & draft.rules.fit(candidate.movable).ok[draft.table_rows])
+        has_headroom = partial(draft.projected.has_headroom, candidate.usage, source)
+        if has_headroom(targets[:_TARGETS_TRIED_FIRST]).any():
+            return False
+        return len(targets) <= _TARGETS_TRIED_FIRST or not has_headroom()[targets].any()
 
     def _note_what_stays(self, pods: list[Pod]) -> None:
         if not pods:
