@@ -28,11 +28,6 @@ from trimtab.objects.pods import (
 T = TypeVar("T")
 
 _ANY_ADDRESS = ("", "0.0.0.0")
-_plain_fields = attrgetter(
-    *("metadata.namespace", "metadata.labels", "spec.resources", "spec.overhead"),
-    *("spec.node_selector", "spec.affinity", "spec.tolerations", "spec.host_network"),
-    "spec.topology_spread_constraints",
-)
 _container_fields = attrgetter("name", "resources", "ports", "restart_policy")
 
 
@@ -160,7 +155,15 @@ def have_same_needs(pod: Pod, other: Pod) -> bool:
     meta, spec, their_meta, theirs = pod.metadata, pod.spec, other.metadata, other.spec
     statuses, their_statuses = pod.status.container_statuses, other.status.container_statuses
     return (
-        _plain_fields(pod) == _plain_fields(other)
+        meta.namespace == their_meta.namespace
+        and meta.labels == their_meta.labels
+        and spec.resources == theirs.resources
+        and spec.overhead == theirs.overhead
+        and spec.node_selector == theirs.node_selector
+        and spec.affinity == theirs.affinity
+        and spec.tolerations == theirs.tolerations
+        and spec.topology_spread_constraints == theirs.topology_spread_constraints
+        and spec.host_network == theirs.host_network
         and (
             meta.annotations is their_meta.annotations or _bandwidth(meta) == _bandwidth(their_meta)
         )

@@ -3,14 +3,14 @@
 import math
 from collections import Counter
 from datetime import datetime
-from itertools import islice
+from itertools import compress, islice
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from trimtab.base.arrays import Floats, Indexes, Mask
 from trimtab.cluster.resources import INGRESS
-from trimtab.cluster.state import Cluster, occupied_node
+from trimtab.cluster.state import Cluster
 from trimtab.criteria.arrays import COLUMNS
 from trimtab.criteria.table import CRITERION_OF, NETWORK
 from trimtab.guards.scope import NODE_NOT_SELECTED
@@ -25,8 +25,6 @@ from trimtab_collector.requested import requested_samples
 from trimtab_collector.sample_checks import trusted, why_implausible, why_no_capacity, why_untrusted
 from trimtab_collector.samples import Sample, Samples, as_arrays
 from trimtab_collector.smoothing import SmoothedUsage
-
-_NO_ROW = -1
 
 
 def measure(
@@ -86,25 +84,22 @@ class _SampledPods(NamedTuple):
     @classmethod
     def of(cls, cluster: Cluster, samples: Samples, settings: Settings, now: datetime) -> Self:
         identities, found, node_rows, on_host_network = [], [], [], []
-        rows = cluster.table.rows
-        # Pods are read in the order in which they lie in memory, and only then sorted.
-        for key, pod in cluster.pods.by_key.items():
-            sample, created = samples.pods.get(key), pod.metadata.creation_timestamp
-            # A sample from before the pod was created is of an earlier pod of that name.
-            if sample and (created is None or sample.at >= created):
-                identities.append((key, pod.metadata.uid))
-                found.append(sample)
-                node_rows.append(rows.get(occupied_node(pod), _NO_ROW))
-                on_host_network.append(pod.spec.host_network)
+        for node_name, row in cluster.table.rows.items():
+            pods = cluster.pods_by_node.groups.get(node_name, {})
+            for key in sorted(pods):
+                sample, pod = samples.pods.get(key), pods[key]
+                created = pod.metadata.creation_timestamp
+                # A sample from before the pod was created is of an earlier pod of that name.
+                if sample and (created is None or sample.at >= created):
+                    identities.append((key, pod.metadata.uid))
+                    found.append(sample)
+                    node_rows.append(row)
+                    on_host_network.append(pod.spec.host_network)
         times, values = as_arrays(found)
-        row_of_pod = np.array(node_rows, np.int64)
-        usable = trusted(times, values, settings.metrics.max_age, now) & (row_of_pod != _NO_ROW)
-        keys = [key for key, _ in identities]
-        by_key = np.array(sorted(np.flatnonzero(usable).tolist(), key=keys.__getitem__), np.int64)
-        kept = by_key[np.argsort(row_of_pod[by_key], kind="stable")]
+        kept = trusted(times, values, settings.metrics.max_age, now)
         return cls(
-            [identities[index] for index in kept.tolist()],
-            row_of_pod[kept],
+            list(compress(identities, kept.tolist())),
+            np.array(node_rows, np.int64)[kept],
             np.array(on_host_network, bool)[kept],
             times[kept],
             values[kept],

@@ -1,7 +1,8 @@
 """Why balancing moves nothing, or nothing more, in words."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
+from itertools import chain
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from trimtab.base.arrays import Mask
 from trimtab.base.clock import format_time
 from trimtab.base.refusal import Refusal
 from trimtab.base.words import pluralize
+from trimtab.cluster.state import owner_key
 from trimtab.guards.pacing import Backoff
 from trimtab.load.hot import is_under_floor, why_none_is_hot
 from trimtab.objects.pods import Pod
@@ -72,20 +74,15 @@ def note_what_stays(plan: PoolPlan, inputs: PlanInputs, sources: Mask, last_pass
     heaviest = nodes[np.argsort(-loads[nodes], kind="stable")[: inputs.most_explained_nodes]]
     if not len(heaviest):
         return
-    target_check = TargetCheck(last_pass)
     still_hot, over_ceiling = projected.hot, projected.over_ceiling
     losing_pods = {step.candidate.source for step in draft.steps}
 
-    for source in sorted(heaviest.tolist()):
-        name = draft.node_names[source]
-        index_of = {
-            plan.pool.pod_table.keys[index]: index for index in plan.pool.pod_table.on(source)
-        }
-        staying = [pod for pod in inputs.pods_on(name) if pod.key not in draft.moved_pods]
-        refusals = []
-        for pod in staying:
-            if refusal := _why_pod_stays(pod, index_of.get(pod.key), last_pass, target_check):
-                plan.skip(pod.key, name, refusal)
+    by_source = _why_pods_stay(sorted(heaviest.tolist()), inputs, last_pass)
+    for source, staying in by_source.items():
+        name, refusals = draft.node_names[source], []
+        for key, refusal in staying.items():
+            if refusal:
+                plan.skip(key, name, refusal)
                 refusals.append(refusal)
         if still_hot[source]:
             movable_count, policy = len(staying) - len(refusals), inputs.settings.planning.policy
@@ -93,6 +90,26 @@ def note_what_stays(plan: PoolPlan, inputs: PlanInputs, sources: Mask, last_pass
             plan.note_stuck(name, f"{name} stays hot: {causes}.")
             if over_ceiling[source] and source not in losing_pods and not draft.full:
                 plan.stuck_over_ceiling += 1
+
+
+def _why_pods_stay(
+    sources: list[int], inputs: PlanInputs, last_pass: Pass
+) -> dict[int, dict[str, Refusal | None]]:
+    """`_why_pod_stays`, by source and then in order of key."""
+    draft, table = last_pass.draft, inputs.pool.pod_table
+    found: dict[int, dict[str, Refusal | None]] = {source: {} for source in sources}
+    by_owner = defaultdict[str, list[tuple[Pod, str, int, int | None]]](list)
+    for source in sources:
+        index_of = dict(zip(table.keys[table.slice_of(source)], table.on(source), strict=True))
+        for pod in inputs.pods_on(draft.node_names[source]):
+            if (key := pod.key) not in draft.moved_pods:
+                found[source][key] = None
+                by_owner[owner_key(pod)].append((pod, key, source, index_of.get(key)))
+    # Siblings share most of the work, which is far quicker if they come one after another.
+    target_check = TargetCheck(last_pass)
+    for pod, key, source, index in chain.from_iterable(by_owner.values()):
+        found[source][key] = _why_pod_stays(pod, index, last_pass, target_check)
+    return found
 
 
 def _why_pod_stays(

@@ -32,7 +32,7 @@ class _Source:
     """What the pods of one node share. A target with headroom for the largest has it for all."""
 
     def __init__(self, node: int, draft: Draft, light_targets: Indexes) -> None:
-        self.node, self._draft = node, draft
+        self._draft = draft
         pods = draft.pool.pod_table
         self._largest_usage = pods.usage[pods.slice_of(node)].max(axis=0)
         roomy = light_targets[
@@ -49,7 +49,7 @@ class _Source:
 
 
 class TargetCheck:
-    """The draft must not change while this is in use. Ask about one source's pods at a time."""
+    """The draft must not change while this is in use."""
 
     def __init__(self, last_pass: Pass) -> None:
         self._pass, self._draft = last_pass, last_pass.draft
@@ -58,12 +58,12 @@ class TargetCheck:
         self._light_targets = targets[lightest_first[:_TARGETS_TRIED_FIRST]]
         self._light_rows = self._draft.table_rows[self._light_targets]
         self._fitting_rows: dict[Hashable, list[int]] = {}  # of the light targets, by likeness
-        self._source: _Source | None = None
+        self._sources: dict[int, _Source] = {}
 
     def why_no_target(self, candidate: Candidate) -> Refusal | None:
-        if not self._source or self._source.node != candidate.source:
-            self._source = _Source(source_of(candidate), self._draft, self._light_targets)
-        source, likeness = self._source, self._draft.rules.likeness(candidate.movable)
+        if (node := source_of(candidate)) not in self._sources:
+            self._sources[node] = _Source(node, self._draft, self._light_targets)
+        source, likeness = self._sources[node], self._draft.rules.likeness(candidate.movable)
         vetoes = self._draft.vetoes_of(candidate)
         if self._fits_a_light_target(candidate, likeness, source, vetoes):
             return None
