@@ -11,7 +11,7 @@ _TO_FIT_A_POD, _NODES_FITTED_PER_UNIT = 40, 50
 
 
 class Effort:
-    """What is left for one pool, over all its laps. Each pool's share goes by its size."""
+    """What is left for one pool. Each pool's share goes by its size."""
 
     def __init__(self, nodes_in_pool: int, nodes_in_cluster: int) -> None:
         self._left = max(_FOR_A_ROUND * nodes_in_pool / nodes_in_cluster, _LEAST_FOR_A_POOL)

@@ -6,7 +6,6 @@ from trimtab.base.refusal import Refusal
 from trimtab.base.words import first_few, pluralize
 from trimtab.objects.node_hold import PACK
 from trimtab_planner.draft import Step
-from trimtab_planner.pool import Pool
 from trimtab_planner.strategies.interface import Strategy
 from trimtab_planner.strategies.pack.pending import pods_lacking_room
 from trimtab_planner.strategies.pack.search import Search
@@ -21,11 +20,6 @@ class Pack(Strategy):
 
     def add_moves(self) -> None:
         inputs, draft = self.inputs, self.draft
-        # By pool: the notes of a lap that ran out of moves. Later laps could only add scraps.
-        cut_short: dict[Pool, list[str]] = inputs.memory.setdefault(Pack, {})
-        if inputs.pool in cut_short:
-            self.plan.notes += cut_short[inputs.pool]
-            return
         if not inputs.pool.node_shares.takes_pods.any():
             self.plan.notes.append("No node can be emptied: none has metrics and takes pods.")
             return
@@ -45,15 +39,13 @@ class Pack(Strategy):
             self.plan.notes.append(self._why_no_more(search))
         if search.prices.warning:
             self.plan.notes.append(search.prices.warning)
-        if search.waiting or search.gave_up:
-            cut_short[inputs.pool] = self.plan.notes
 
     def reason(self, step: Step) -> str:
         shared = "; shares a node with another replica" * step.doubles_up
         return f"helps to empty {step.candidate.pod.spec.node_name}{shared}"
 
     def _own_limit(self) -> int:
-        """The pool's part of the moves that one plan may hold, less those of earlier laps.
+        """The pool's part of the moves that one plan may hold, less those that are unfinished.
 
         The part is always enough for any one node.
         """
