@@ -17,6 +17,7 @@ MANUAL = "manual"  # stands for the strategy in a move that `trimtab move` makes
 # A stand-in is named as Kubernetes names a ReplicaSet's pods, since dashboards and alerts often
 # find a pod's workload from the pod's name.
 _ALPHABET = "bcdfghjklmnpqrstvwxz2456789"
+_LETTER_OF_BYTE = bytes(ord(_ALPHABET[byte % len(_ALPHABET)]) for byte in range(256))
 _SUFFIX_LENGTH, _LONGEST_NAME = 5, 63
 
 
@@ -145,7 +146,7 @@ def finished_pods_key(workload: WorkloadRef) -> str:
 def stand_in_name(owner: str, pod_uid: str) -> str:
     """The same pod always gets the same stand-in, so the API server refuses a second."""
     hashed = hashlib.sha256(pod_uid.encode()).digest()[:_SUFFIX_LENGTH]
-    return _name_prefix(owner) + "".join(_ALPHABET[byte % len(_ALPHABET)] for byte in hashed)
+    return _name_prefix(owner) + hashed.translate(_LETTER_OF_BYTE).decode()
 
 
 def _name_prefix(owner: str) -> str:

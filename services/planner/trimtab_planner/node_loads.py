@@ -66,7 +66,9 @@ class NodeLoads:
             if node.reading and (row := table.rows.get(name)) is not None:
                 self._used[row] = self._used_now(node, node.reading)
                 capacity[row], self.measured[row] = _as_array(node.reading.allocatable), True
-        self._capacity = np.where(capacity > 0, capacity, np.inf)
+        # By column, since numpy is slow to reduce short rows.
+        self._used = np.asfortranarray(self._used)
+        self._capacity = np.asfortranarray(np.where(capacity > 0, capacity, np.inf))
 
     def usage_of(self, pod: Pod) -> Floats:
         usage = self._measurements.of_pod(pod)

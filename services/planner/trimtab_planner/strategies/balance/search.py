@@ -170,7 +170,7 @@ class _Batch:
 
         Pods are tried in order of estimate, until none that is left could do better.
         """
-        best = None
+        best, any_stranded = None, False
         for row in rows[np.argsort(-tier.estimates[rows], kind="stable")].tolist():
             to_beat = best.net_gain if best else 0
             if tier.estimates[row] <= to_beat:
@@ -178,13 +178,25 @@ class _Batch:
             if self._pass.pods.has_common_refusal(int(self._pod_of_row[row])):
                 self._settled[row] = True
                 continue
+            if any_stranded and self._is_stranded(row):
+                continue
             # The work gets slower at each stage: the exact gains, the guards, and then the fit.
             gains = self._gains(row, tier.shortlist)
             if candidate := self._candidate_that_could_beat(to_beat, row, gains.max()):
                 option = self._fitted_option(row, candidate, tier, gains)
+                any_stranded |= not option.targets_ignoring_load.any()
                 if option.net_gain > to_beat:
                     best = option
         return best
+
+    def _is_stranded(self, row: int) -> bool:
+        """Whether the pod may go nowhere. Where one pod of a source is so, the rest often are."""
+        candidate = self._pass.pods.candidate(int(self._pod_of_row[row]))
+        if isinstance(candidate, Refusal):
+            return False
+        if self._pass.denied_doubling_up[self._source_of_row[row]]:
+            return not self._pass.targets_ignoring_load(candidate).any()
+        return not self._draft.targets_ignoring_load(candidate, may_double_up=True).any()
 
     def _candidate_that_could_beat(
         self, to_beat: float, row: int, best_gain: float
