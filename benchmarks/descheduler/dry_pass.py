@@ -5,11 +5,11 @@ import json
 import random
 from pathlib import Path
 
+from benchmarks.checkouts import Timed, timed
 from benchmarks.descheduler import clusters
 from benchmarks.descheduler.cases import HOT_NODES
 from benchmarks.descheduler.layout import Layout
 from benchmarks.descheduler.tools import EVICTED, TRIMTAB, one_pass
-from benchmarks.planning import Timed, timed
 from trimtab_lab.lab import start_lab
 
 

@@ -10,8 +10,8 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from benchmarks.checkouts import Timed, timed
 from benchmarks.descheduler.cases import Case, Plugin
-from benchmarks.planning import Timed, timed
 from trimtab.objects.meta import condition
 from trimtab.objects.pods import Pod
 from trimtab_app.descheduler.translate import translate

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from trimtab.cluster.indexes import Groups, KindIndex
-from trimtab.cluster.needs import NO_RULES, InterPodRules, Needs, fields_that_decide_needs
+from trimtab.cluster.needs import NO_RULES, InterPodRules, Needs, have_same_needs
 from trimtab.cluster.node_table import NodeTable
 from trimtab.cluster.roster import Roster
 from trimtab.messages.move import Move, recorded_move
@@ -71,8 +71,7 @@ class Cluster:
         self.pod_listeners: list[Callable[[PlacedPod | None, PlacedPod | None], None]] = []
         self._move_by_pod: dict[str, Move] = {}
         self._needs: dict[str, Needs] = {}  # by pod
-        # By owner: the deciding fields of its latest pod, and the needs that follow from them.
-        self._last_needs: dict[str, tuple[object, Needs]] = {}
+        self._last_needs: dict[str, tuple[Pod, Needs]] = {}  # by owner: the latest worked out
         self._by_label: dict[str, dict[str, Groups[Pod]]] = {}  # by namespace, then label
         self._table: NodeTable | None = None
         self._rosters: dict[str, Roster] = {}  # by node
@@ -158,10 +157,11 @@ class Cluster:
     def newest_sample(self, now: datetime) -> datetime | None:
         """A sample from the future counts only if all are, or one bad clock would age the rest."""
         times = [sample.timestamp for sample in self.node_metrics]
-        times += (sample.timestamp for sample in self.pod_metrics)
-        latest_plausible = now + _MAX_CLOCK_ERROR
-        plausible = [time for time in times if time < latest_plausible]
-        return max(plausible or times, default=None)
+        times += [sample.timestamp for sample in self.pod_metrics]
+        latest_plausible, newest = now + _MAX_CLOCK_ERROR, max(times, default=None)
+        if newest and newest >= latest_plausible:
+            return max((time for time in times if time < latest_plausible), default=newest)
+        return newest
 
     def _swap(self, kind: str, key: str, new: Object | None) -> None:
         if self.unreadable:
@@ -213,13 +213,10 @@ class Cluster:
         self._count_on_node(node, self._needs.pop(key), -1)
 
     def _shared_needs(self, pod: Pod, owner: str) -> Needs:
-        """Reuse a sibling's needs if its fields are equal. Comparing is quicker than computing."""
-        fields = fields_that_decide_needs(pod)
-        last_fields, needs = self._last_needs.get(owner, (None, None))
-        if needs is None or last_fields != fields:
-            needs = Needs.of(pod)
-            self._last_needs[owner] = fields, needs
-        return needs
+        last = self._last_needs.get(owner)
+        if not (last and have_same_needs(pod, last[0])):
+            last = self._last_needs[owner] = pod, Needs.of(pod)
+        return last[1]
 
     def _count_on_node(self, node: str, needs: Needs, sign: int) -> None:
         """Count a pod in (+1) or out (-1)."""
@@ -248,8 +245,11 @@ class View(Protocol):
 
 def owner_key(pod: Pod) -> str:
     """Names the pod's own controller, such as `shop/ReplicaSet/web-5d8f`."""
-    owner = pod.controller
-    return f"{pod.metadata.namespace}/{owner.kind}/{owner.name}" if owner else ""
+    meta = pod.metadata
+    for owner in meta.owner_references:  # quicker than `pod.controller`, and this runs very often
+        if owner.controller:
+            return f"{meta.namespace}/{owner.kind}/{owner.name}"
+    return ""
 
 
 def _without_heartbeat(node: Object | None) -> object:

@@ -5,7 +5,7 @@ one has gone, no rule may be broken, which the scheduler never checks. For a pod
 only the first state is checked.
 """
 
-from collections.abc import Iterator
+from collections.abc import Collection, Hashable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -26,7 +26,7 @@ class ReplacedPod(NamedTuple):
     overlaps: bool  # it still runs when its replacement is scheduled
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class InterPodFilter:
     """Applies the inter-pod rules to one new pod, on every node at once."""
 
@@ -35,10 +35,37 @@ class InterPodFilter:
     old: ReplacedPod | None = None
 
     def objections(self) -> Iterator[Objection]:
-        yield from self._ports()
-        yield from self._anti_affinity()
-        yield from self.affinity_and_spread()
+        if any(self.new.rules):
+            yield from self._ports()
+            yield from self._anti_affinity()
+            yield from self.affinity_and_spread()
         yield from self._rules_of_others()
+
+    def likeness(self) -> Hashable:
+        """All that `objections` reads of a move. It is None if no rule bears on the move."""
+        assert self.old is not None
+        new, old = self.new, self.old
+        of_others = self._rules_concerning_it()
+        if not (of_others or any(new.rules)):
+            return None
+        pods = [(each.namespace, each.rules, *each.labels.items()) for each in (new, old.needs)]
+        if not old.overlaps or any(map(self._looks_at_source, (new.rules, *of_others))):
+            return *pods, old.overlaps, old.row
+        # Only its own spreads tell one source from another, and only by domain.
+        table = self._table
+        return *pods, tuple(
+            (
+                nodes_in_spread(table, each)[0][old.row],
+                table.domains(each.topology_key).codes[old.row],
+            )
+            for each in new.rules.spreads
+        )
+
+    def _looks_at_source(self, rules: InterPodRules) -> bool:
+        return bool(rules.affinity) or not all(map(self._is_own, rules.spreads))
+
+    def _is_own(self, spread: TopologySpread) -> bool:
+        return any(_counts_the_same(spread, own) for own in self.new.rules.spreads)
 
     def affinity_and_spread(self) -> Iterator[Objection]:
         """The objections that are not down to a pod that the new one `clashes_with`."""
@@ -118,7 +145,10 @@ class InterPodFilter:
         for spread in self.new.rules.spreads:
             query, domains = spread_query(spread), self._table.domains(spread.topology_key)
             counted, eligible_domains = nodes_in_spread(self._table, spread)
-            totals = domains.totals(self._counts_when_scheduled(query) * counted)
+            if self._old_pod_overlaps:
+                totals = self.pod_counts.in_domains(spread, counted)
+            else:
+                totals = domains.totals(self.counts_without_old(query) * counted)
             minimum = _global_minimum(spread, totals[eligible_domains])
             too_skewed = totals + query.matches(self.new) - minimum > spread.max_skew
             too_skewed[domains.unlabelled_code] = True
@@ -130,9 +160,9 @@ class InterPodFilter:
         """The targets at which the finished move breaks this spread, or worsens a breach."""
         query, domains = spread_query(spread), self._table.domains(spread.topology_key)
         counted, eligible_domains = nodes_in_spread(self._table, spread)
-        if not counted.any():
+        if not len(eligible_domains):
             return np.zeros_like(counted)
-        totals = domains.totals(self.pod_counts.count(query) * counted)
+        totals = self.pod_counts.in_domains(spread, counted)
         eligible_totals = totals[eligible_domains]
         minimum, maximum = _global_minimum(spread, eligible_totals), eligible_totals.max()
         new_pod_counts = query.matches(self.new)
@@ -153,12 +183,16 @@ class InterPodFilter:
         skew_after = np.maximum(maximum, totals + 1) - minimum_after
         worse_in_domain = (skew_after > spread.max_skew) & (totals >= source_total)
         worse_in_domain[source_domain] = False
-        worse: Mask = np.where(counted, worse_in_domain[domains.codes], worse_by_leaving)
-        return worse
+        worse: Mask = worse_in_domain[domains.codes]
+        return worse | ~counted if worse_by_leaving else worse & counted
+
+    def _rules_concerning_it(self) -> Collection[InterPodRules]:
+        if self.old and self.old.needs.labels != self.new.labels:
+            return self.pod_counts.rules_concerning(self.new, self.old.needs)
+        return self.pod_counts.rules_concerning(self.new)
 
     def _rules_of_others(self) -> Iterator[Objection]:
-        pods = (self.new, self.old.needs) if self.old else (self.new,)
-        for rules in self.pod_counts.rules_concerning(*pods):
+        for rules in self._rules_concerning_it():
             yield from self._anti_affinity_of_others(rules)
             if self.old:
                 yield from self._affinity_of_others(rules, self.old)
@@ -190,7 +224,7 @@ class InterPodFilter:
 
     def _spread_of_others(self, rules: InterPodRules, old: ReplacedPod) -> Iterator[Objection]:
         for spread in rules.spreads:
-            if any(_counts_the_same(spread, own) for own in self.new.rules.spreads):
+            if self._is_own(spread):
                 continue  # a sibling's, and already checked
             if spread_query(spread).matches(old.needs) and self._others_with_rules(rules).any():
                 yield "another pod's topology spread", self.worsens_spread(spread)
@@ -208,7 +242,8 @@ def nodes_in_spread(table: NodeTable, spread: TopologySpread) -> tuple[Mask, Ind
         return counted, np.unique(table.domains(spread.topology_key).codes[counted])
 
     # Which pods it selects makes no difference to which nodes it counts.
-    return table.cached(spread._replace(namespace="", selector=None), build)
+    honoured = spread.honors_affinity, spread.honors_taints
+    return table.cached((spread.topology_key, spread.all_keys, spread.nodes, honoured), build)
 
 
 def _global_minimum(spread: TopologySpread, totals: Counts) -> int:
@@ -218,7 +253,9 @@ def _global_minimum(spread: TopologySpread, totals: Counts) -> int:
 
 def _counts_the_same(one: TopologySpread, other: TopologySpread) -> bool:
     """Tolerations, which admission adds to, change nothing unless the spread honours taints."""
-    same_nodes = one.nodes._replace(tolerations=()) == other.nodes._replace(tolerations=())
-    if one.honors_taints or not same_nodes:
+    if one == other or one.honors_taints:
         return one == other
-    return one._replace(nodes=other.nodes) == other
+    same_nodes = (
+        one.nodes.selector == other.nodes.selector and one.nodes.affinity == other.nodes.affinity
+    )
+    return same_nodes and one._replace(nodes=other.nodes) == other

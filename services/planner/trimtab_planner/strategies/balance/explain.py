@@ -1,32 +1,26 @@
 """Why balancing moves nothing, or nothing more, in words."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
+from itertools import chain
 
 import numpy as np
 
-from trimtab.base.arrays import Indexes, Mask
+from trimtab.base.arrays import Mask
 from trimtab.base.clock import format_time
 from trimtab.base.refusal import Refusal
 from trimtab.base.words import pluralize
+from trimtab.cluster.state import owner_key
 from trimtab.guards.pacing import Backoff
 from trimtab.load.hot import is_under_floor, why_none_is_hot
 from trimtab.objects.pods import Pod
 from trimtab_planner.draft import Draft
 from trimtab_planner.pool_plan import PoolPlan
 from trimtab_planner.strategies.balance.passes import Pass
+from trimtab_planner.strategies.balance.target_check import TargetCheck
 from trimtab_planner.strategies.interface import PlanInputs
 
 NO_LONGER_HOT = "The nodes that were hot have been relieved, or soon will be."
-
-# A pod is first tried on this many of the lightest targets. If one is legal, that settles it.
-_TARGETS_TRIED_FIRST = 64
-_ONLY_REMOVABLE_TARGETS = Refusal(
-    "only nodes that an autoscaler may soon remove could take it: those are used only to relieve "
-    "a share above the ceiling",
-    code="only-removable-targets",
-    cure="set planning.autoscaled to false",
-)
 
 
 def why_no_sources(inputs: PlanInputs) -> str:
@@ -80,21 +74,15 @@ def note_what_stays(plan: PoolPlan, inputs: PlanInputs, sources: Mask, last_pass
     heaviest = nodes[np.argsort(-loads[nodes], kind="stable")[: inputs.most_explained_nodes]]
     if not len(heaviest):
         return
-    targets = np.flatnonzero(draft.eligible_targets)
-    lightest_targets = targets[np.argsort(loads[targets])[:_TARGETS_TRIED_FIRST]]
     still_hot, over_ceiling = projected.hot, projected.over_ceiling
     losing_pods = {step.candidate.source for step in draft.steps}
 
-    for source in sorted(heaviest.tolist()):
-        name = draft.node_names[source]
-        index_of = {
-            plan.pool.pod_table.keys[index]: index for index in plan.pool.pod_table.on(source)
-        }
-        staying = [pod for pod in inputs.pods_on(name) if pod.key not in draft.moved_pods]
-        refusals = []
-        for pod in staying:
-            if refusal := _why_pod_stays(pod, index_of.get(pod.key), last_pass, lightest_targets):
-                plan.skip(pod.key, name, refusal)
+    by_source = _why_pods_stay(sorted(heaviest.tolist()), inputs, last_pass)
+    for source, staying in by_source.items():
+        name, refusals = draft.node_names[source], []
+        for key, refusal in staying.items():
+            if refusal:
+                plan.skip(key, name, refusal)
                 refusals.append(refusal)
         if still_hot[source]:
             movable_count, policy = len(staying) - len(refusals), inputs.settings.planning.policy
@@ -104,8 +92,28 @@ def note_what_stays(plan: PoolPlan, inputs: PlanInputs, sources: Mask, last_pass
                 plan.stuck_over_ceiling += 1
 
 
+def _why_pods_stay(
+    sources: list[int], inputs: PlanInputs, last_pass: Pass
+) -> dict[int, dict[str, Refusal | None]]:
+    """`_why_pod_stays`, by source and then in order of key."""
+    draft, table = last_pass.draft, inputs.pool.pod_table
+    found: dict[int, dict[str, Refusal | None]] = {source: {} for source in sources}
+    by_owner = defaultdict[str, list[tuple[Pod, str, int, int | None]]](list)
+    for source in sources:
+        index_of = dict(zip(table.keys[table.slice_of(source)], table.on(source), strict=True))
+        for pod in inputs.pods_on(draft.node_names[source]):
+            if (key := pod.key) not in draft.moved_pods:
+                found[source][key] = None
+                by_owner[owner_key(pod)].append((pod, key, source, index_of.get(key)))
+    # Siblings share most of the work, which is far quicker if they come one after another.
+    target_check = TargetCheck(last_pass)
+    for pod, key, source, index in chain.from_iterable(by_owner.values()):
+        found[source][key] = _why_pod_stays(pod, index, last_pass, target_check)
+    return found
+
+
 def _why_pod_stays(
-    pod: Pod, index: int | None, last_pass: Pass, lightest_targets: Indexes
+    pod: Pod, index: int | None, last_pass: Pass, target_check: TargetCheck
 ) -> Refusal | None:
     """Why the pod may not move, or None if it may and the policy did not choose it.
 
@@ -119,14 +127,7 @@ def _why_pod_stays(
     candidate = last_pass.pods.candidate(index)
     if isinstance(candidate, Refusal):
         return candidate
-    if len(lightest_targets) and last_pass.are_legal(candidate, lightest_targets).any():
-        return None
-    may_double_up = last_pass.allows_doubling_up(candidate)
-    refusal = last_pass.draft.why_no_target(candidate, may_double_up=may_double_up)
-    if not refusal and last_pass.spares_last_resort(candidate):
-        others = np.flatnonzero(~last_pass.last_resort)
-        return None if last_pass.are_legal(candidate, others).any() else _ONLY_REMOVABLE_TARGETS
-    return refusal
+    return target_check.why_no_target(candidate)
 
 
 def _why_still_hot(refusals: list[Refusal], movable_count: int, draft: Draft, policy: str) -> str:

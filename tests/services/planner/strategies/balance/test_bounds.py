@@ -12,7 +12,7 @@ from trimtab_planner.strategies.balance.objective import Objective
 @pytest.mark.parametrize("seed", range(20))
 def test_the_bounds_hold_and_the_estimate_of_a_penalty_is_near_the_truth(seed):
     rng, node_count, pod_count, scenario_count = np.random.default_rng(seed), 8, 6, 5
-    shares = rng.uniform(0.2, 0.7, (node_count, len(CHANNELS), scenario_count)).astype(np.float32)
+    shares = rng.uniform(0.15, 0.65, (node_count, len(CHANNELS), scenario_count)).astype(np.float32)
     small_node = np.float32(padded([16, 64 * GIB, 5e9, 5e9], CHANNELS, fill=1))[:, None]
     share_per_unit = (1 / rng.choice([1, 2], (node_count, 1, 1)) / small_node).astype(np.float32)
     cpu_and_memory = np.array(padded([1, 1], CHANNELS))[:, None]
