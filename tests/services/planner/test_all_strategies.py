@@ -7,7 +7,17 @@ from tests.services.planner.strategies.make_room.worlds import pending
 from tests.services.planner.strategies.renew.worlds import aged, finished, restarted
 from tests.support.plan_checker import PlanChecker
 from tests.support.random_world import random_world
-from tests.support.world import PREFERRED, ZONE, World, key_of, merge, routes, spread
+from tests.support.world import (
+    PREFERRED,
+    ZONE,
+    World,
+    asking,
+    key_of,
+    labelled,
+    merge,
+    routes,
+    spread,
+)
 from trimtab.base.strategy_names import STRATEGY_NAMES
 from trimtab.objects.node_hold import HOLD
 
@@ -41,8 +51,11 @@ def troubled_world(seed):
             aged(pod, days=30) if rng.random() < 0.5 else restarted(pod, 9)
     if rng.random() < 0.2:
         finished(world, "report-1", rng.choice(names))
-    if rng.random() < 0.4:
-        pending(world, "large", rng.choice([6, 8, 10, 15]))
+    if rng.random() < 0.3:  # a pod that needs one of these two nodes to itself, or nearly
+        for name in ("fast0", "fast1"):
+            world.node(name, 0.2, 1, 0, zone=rng.choice("abc"), **labelled({"disk": "fast"}))
+            world.app(f"on-{name}", name, 0.3, spec=asking(cpu=str(rng.choice([4, 5]))))
+        pending(world, "large", 7, nodeSelector={"disk": "fast"})
     if rng.random() < 0.15:
         rng.choice(nodes)["spec"] = {"taints": [GOING]}
     return world, forbidden
