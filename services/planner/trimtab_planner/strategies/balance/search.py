@@ -37,6 +37,8 @@ _LARGE_POD_QUANTILE = 0.9  # targets are shortlisted for a pod that uses more th
 # A target will do if its net gain is at least this fraction of the best target's.
 _GOOD_ENOUGH = 0.9
 _GOOD_ENOUGH_NEARBY = 0.8  # for a target that keeps the pod in its zone or node group
+# Likewise for a pod, but only in a large pool, where each one that is fitted takes long.
+_GOOD_ENOUGH_POD = 0.75
 
 
 def add_moves(this_pass: Pass, costs: Costs) -> None:
@@ -171,8 +173,9 @@ class _Batch:
         Pods are tried in order of estimate, until none that is left could do better.
         """
         best, any_stranded = None, False
+        good_enough = _GOOD_ENOUGH_POD if len(tier.shortlist) >= _SHORTLIST_BY_LOAD else 1
         for row in rows[np.argsort(-tier.estimates[rows], kind="stable")].tolist():
-            to_beat = best.net_gain if best else 0
+            to_beat = best.net_gain / good_enough if best else 0
             if tier.estimates[row] <= to_beat:
                 break
             if self._pass.pods.has_common_refusal(int(self._pod_of_row[row])):
