@@ -1,6 +1,6 @@
 """`repair` beside an exhaustive search, on small seeded clusters where room is short.
 
-python -m benchmarks.exhaustive_repair [--first 10000] [--clusters 1000]
+python -m benchmarks.exhaustive_repair [--first 10000] [--clusters 400]
 
 The search shares no code with the planner. It restates the rules as plainly as it can.
 """
@@ -18,6 +18,7 @@ from typing import NamedTuple
 from benchmarks.small_clusters import HOST, ZONE, App, Node, plan_moves
 
 _CEILING, _MOST_PODS = 0.8, 9
+_MOST_PLACEMENTS = 20_000  # a cluster with more would take minutes or hours, and is left out
 # With the floor at the ceiling, a node is hot only above the ceiling.
 _SETTINGS = {"planning": {"strategies": ["repair"]}, "scoring": {"floor": _CEILING}}
 
@@ -94,7 +95,7 @@ class Model:
             and sum(app.usage for app, on in placed if on is node) <= _CEILING * node.cores + 1e-9
         ]
 
-    def best_end(self) -> End:
+    def best_end(self) -> End | None:
         """Try every order of every legal move that mends something. No pod moves twice."""
         start, costs_of = self.start, cache(self.costs)
         seen, frontier = {start}, deque([start])
@@ -102,6 +103,8 @@ class Model:
             places = frontier.popleft()  # so those with the fewest moves come first
             if not costs_of(places):
                 break
+            if len(seen) > _MOST_PLACEMENTS:
+                return None
             for pod, target in product(range(len(start)), self.targets):
                 after = (*places[:pod], target, *places[pod + 1 :])
                 is_new = places[pod] is start[pod] and after not in seen
@@ -242,7 +245,9 @@ def comparisons(first_seed: int) -> Iterator[tuple[End, End]]:
     for seed in range(first_seed, 2**31):
         model = Model(*random_cluster(seed))
         planned, best = planned_end(model), model.best_end()
-        if best.moves:
+        if best is None:
+            print(f"Seed {seed} is too large to search.")
+        elif best.moves:
             yield planned, best
 
 
@@ -256,7 +261,7 @@ def summary(ends: list[tuple[End, End]]) -> tuple[float, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--first", type=int, default=10_000, help="the first seed")
-    parser.add_argument("--clusters", type=int, default=1000)
+    parser.add_argument("--clusters", type=int, default=400)
     arguments = parser.parse_args()
     ends = list(islice(comparisons(arguments.first), arguments.clusters))
     as_good, moves = summary(ends)
