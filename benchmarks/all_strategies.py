@@ -11,7 +11,6 @@ import gc
 import json
 import random
 import statistics
-import sys
 import tempfile
 import time
 from collections import Counter
@@ -19,7 +18,7 @@ from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
 
-from benchmarks.checkouts import timed
+from benchmarks.checkouts import THIS_CHECKOUT, timed, trimtab_of
 from benchmarks.clusters import HARD_SHAPES, SAMPLED, SHAPES, generate, write_items
 from trimtab.base.strategy_names import STRATEGY_NAMES
 from trimtab.files.snapshot import read_snapshot
@@ -82,7 +81,9 @@ def compare(shape: str, nodes: int, pending_pods: int, runs: int) -> None:
         snapshot, config = Path(folder, "snapshot.json"), Path(folder, "settings.json")
         write_items(snapshot, troubled(generate(nodes, SHAPES[shape]), pending_pods))
         config.write_text(json.dumps(_EVERY_STRATEGY))
-        plan = sys.executable, "-m", "trimtab_cli", "plan", "-o", "json", "--from", snapshot
+        trimtab = trimtab_of(THIS_CHECKOUT, Path(folder, "bytecode"))
+        timed(*trimtab, "plan", "--from", THIS_CHECKOUT / "examples/uneven.yaml")  # for bytecode
+        plan = *trimtab, "plan", "-o", "json", "--from", snapshot
         commands = [(timed(*plan), timed(*plan, "--config", config)) for _ in range(runs)]
         in_memory = [
             (planning_seconds(snapshot, {}), planning_seconds(snapshot, _EVERY_STRATEGY))

@@ -13,6 +13,7 @@ from trimtab_planner.pool_plan import PlannedMove
 
 _MOST_FURTHER_PASSES = 12
 _MOST_PODS_IN_FURTHER_PASSES = 60_000  # so a larger cluster gets fewer
+_MOST_MOVES_TO_SETTLE = 1000  # more take hours to make, and the cluster will not keep still
 
 
 class Settled(NamedTuple):
@@ -28,7 +29,7 @@ class Settled(NamedTuple):
         if inputs.drain or len(set(inputs.settings.planning.strategies)) == 1 or not moves:
             return cls(first, last, moves)
         passes = min(_MOST_FURTHER_PASSES, _MOST_PODS_IN_FURTHER_PASSES // len(inputs.cluster.pods))
-        if not passes:
+        if not passes or len(moves) > _MOST_MOVES_TO_SETTLE:
             return cls(first, last, moves, is_cut_short=True)
 
         supposed = SupposedCluster(inputs)

@@ -11,7 +11,7 @@ from trimtab_planner.strategies.pack.pending import pods_lacking_room
 from trimtab_planner.strategies.pack.search import Search
 
 # Fitting a pod takes longer the more nodes there are, so a larger cluster's plan has fewer moves.
-_MOST_MOVES, _MOST_MOVES_TIMES_NODES = 5000, 7_000_000
+_MOST_MOVES, _NODES_FOR_THE_MOST_MOVES = 5000, 1500
 _MOST_EXPLAINED_NODES = 3
 
 
@@ -52,7 +52,7 @@ class Pack(Strategy):
         pool, cluster = self.inputs.pool, self.inputs.cluster
         nodes = len(cluster.nodes)
         least = max(len(cluster.pods_by_node[name]) for name in pool.index_of)
-        in_all = min(_MOST_MOVES, _MOST_MOVES_TIMES_NODES // nodes)
+        in_all = int(_MOST_MOVES * min(1, _NODES_FOR_THE_MOST_MOVES / nodes) ** 2)
         earlier = self.inputs.candidates.earlier_moves.values()
         made = sum(move.strategy == PACK and move.source in pool.index_of for move in earlier)
         return max(least, in_all * len(pool.score_of) // nodes) - made
