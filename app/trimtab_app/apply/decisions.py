@@ -24,7 +24,7 @@ from trimtab_app.apply.failures import Failures
 from trimtab_app.apply.report import Fate, MoveReport
 from trimtab_app.apply.staleness import planned_pod, recheck_saved
 from trimtab_executor.earlier_move import EarlierMove
-from trimtab_executor.outcomes import Outcome, already_moving, refused
+from trimtab_executor.outcomes import Outcome, already_moving, refused, way_not_made
 from trimtab_planner.node_loads import Measurements
 
 _TIME_TO_SETTLE = timedelta(seconds=10)  # for a workload's status and its PDB, after a move
@@ -50,10 +50,12 @@ class NextSteps:
 
 
 class _Ahead:
-    """The unfinished moves that come earlier in the plan than the one being looked at."""
+    """The moves that come earlier in the plan than the one being looked at, and still matter."""
 
     def __init__(self) -> None:
         self.sources: set[str] = set()
+        # By source: the pods that went without being moved, and so may have been replaced there.
+        self.vanished = defaultdict[str, list[str]](list)
         self._targets: set[str] = set()
         self._workloads: set[str] = set()
         self._nodes_with_a_queue: set[str] = set()
@@ -168,8 +170,11 @@ class ApplyDecisions:
                     ahead.add(step, has_started=False)
             if move := self.running.get(saved.pod):
                 ahead.add(move, has_started=True)
-            elif saved.pod in self._reports and self._is_still_stopping(saved, now):
-                ahead.sources.add(saved.source)
+            elif saved.pod in self._reports:
+                if self._is_still_stopping(saved, now):
+                    ahead.sources.add(saved.source)
+                if self._has_vanished(saved):
+                    ahead.vanished[saved.source].append(saved.pod)
         return steps
 
     def _step(
@@ -200,6 +205,10 @@ class ApplyDecisions:
             now, evacuating=saved.evacuates
         ) or self._failures.why_not_try(wanted):
             return MoveReport(saved, Fate.NOT_TRIED, refused(refusal))
+        # No metrics show a replacement's load yet, so the check of the target's could pass.
+        if not saved.evacuates and (vanished := ahead.vanished.get(saved.target)):
+            refusal = way_not_made(vanished, saved.target)
+            return MoveReport(saved, Fate.STALE, refused(refusal), wanted)
         if ahead.holds_back(wanted):
             return wanted
 
@@ -246,6 +255,12 @@ class ApplyDecisions:
             outcome = Outcome("moved", reason, code="already-moved", landed_on=saved.target)
             return MoveReport.of(saved, outcome)
         return None
+
+    def _has_vanished(self, saved: SavedMove) -> bool:
+        """Whether a pod that was to leave its node has gone, but not by its move."""
+        if saved.target in ("", saved.source) or self._reports[saved.pod].outcome.result == "moved":
+            return False
+        return isinstance(planned_pod(saved, self._cluster), Refusal)
 
     def _is_still_stopping(self, saved: SavedMove, now: datetime) -> bool:
         """An old pod keeps its room until it has gone, which is later than its move ends."""

@@ -125,9 +125,8 @@ def _why_too_loaded(
         reason += f", and the ceiling is {settings.scoring.ceiling:.0%}"
         too_high = pushed_too_high(loads, usage, rows[saved.source], settings.scoring)
         # As in a swap, where an idle pod takes its turn on the hot node first.
-        too_high &= ~is_no_worse(
-            loads.shares_with(0 * usage), loads.shares_with(usage), settings.scoring
-        )
+        before, after = loads.shares_with(0 * usage), loads.shares_with(usage)
+        too_high &= ~is_no_worse(before, after, settings.scoring) | out_of_memory(loads, usage)
     else:
         reason = f"{saved.target} has no metrics, so its load cannot be checked"
         return Refusal(reason, code="target-unmeasured")

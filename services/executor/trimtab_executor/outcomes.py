@@ -6,6 +6,7 @@ from enum import Enum
 from typing import NamedTuple, Self
 
 from trimtab.base.refusal import Refusal
+from trimtab.base.words import first_few
 from trimtab.messages.audit import AuditRecord, Result
 from trimtab.messages.move import Move
 
@@ -70,6 +71,11 @@ def namespace_deleted(move: Move) -> Refusal:
 
 def already_moving(move: Move) -> Refusal:
     return Refusal(f"it is already moving to {move.destination}", code="already-moving")
+
+
+def way_not_made(pods: list[str], target: str, *, transient: bool = False) -> Refusal:
+    reason = f"it was to follow the move of {first_few(pods)} off {target}, which was not made"
+    return Refusal(reason, code="way-not-made", transient=transient)
 
 
 def audit_record(

@@ -179,7 +179,7 @@ class Executor:
             pacing=pacing,
             hourly_budget=budget,
             in_flight=in_flight,
-            queued=self._queue.accepted.open.values(),
+            accepted=self._queue.accepted,
         )
         if isinstance(verdict, Refusal):
             return await self._refuse(command, move, verdict)

@@ -138,6 +138,31 @@ def test_a_move_is_stale_if_the_one_that_was_to_make_room_fails():
     assert [report.fate for report in applying.decisions.reports] == [Fate.FAILED, Fate.STALE]
 
 
+def test_no_move_counts_on_the_load_of_a_pod_that_has_only_been_replaced_on_its_target():
+    world = nodes(n1={"cpu": 3}, n2={"cpu": 1})
+    world.app("light", "n2", 2)
+    world.silent.add(world.app("heavy", "n1", 0).key)  # too new for any metrics to show its load
+    applying = Applying(world, saved("heavy", number=1), saved("light", "n2", "n1"))
+    assert applying.finish() == ["pod-gone", "way-not-made"]
+
+
+@pytest.mark.parametrize(
+    ("node", "pod", "ceiling", "code"),
+    [
+        ({"cpu": 9}, {"cpu": 0.04}, 0.8, None),
+        ({"cpu": 9}, {"cpu": 0.06}, 0.8, "target-too-loaded"),
+        ({"memory": 39.9}, {"cpu": 0, "memory": 0.15}, 0.8, "target-too-loaded"),
+        ({"memory": 39}, {"memory": 4}, 1.5, "target-too-loaded"),
+    ],
+)
+def test_a_pod_may_add_next_to_nothing_above_the_ceiling_while_memory_lasts(
+    node, pod, ceiling, code
+):
+    world = nodes(n2=node)
+    world.app("idle", "n1", **pod)
+    assert Applying(world, saved("idle"), scoring={"ceiling": ceiling}).finish() == [code]
+
+
 @pytest.mark.parametrize(
     ("move", "patches", "code"),
     [

@@ -1,6 +1,6 @@
 """The commands that the executor has accepted. They are stored, so a successor can take them up."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from datetime import datetime, timedelta
 from typing import Literal
 
@@ -22,7 +22,7 @@ class StartedMove(BaseModel):
 
 
 class AcceptedCommands(BaseModel):
-    """The dicts and the set are keyed by move id, which is also the command's id."""
+    """All but `not_moved` are keyed by move id, which is also the command's id."""
 
     model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
 
@@ -32,6 +32,7 @@ class AcceptedCommands(BaseModel):
     # A move is charged once, however often it is tried. The alias is the stored name.
     charged_to_hourly_budget: set[str] = Field(default=set(), alias="paid")
     closed: dict[str, AwareDatetime] = {}  # commands that have ended, with their time of issue
+    not_moved: dict[str, AwareDatetime] = {}  # of those, the ones that failed, by pod key
     unsent: list[AuditRecord] = []  # not yet published on the audit topic
 
     def accept(self, command: MoveCommand) -> None:
@@ -40,12 +41,17 @@ class AcceptedCommands(BaseModel):
             self.open.setdefault(command.id, command)
 
     def close(
-        self, id_: str, records: Iterable[AuditRecord], ttl: timedelta, now: datetime
+        self, id_: str, records: Collection[AuditRecord], ttl: timedelta, now: datetime
     ) -> None:
         self.unsent += records
         self.started.pop(id_, None)
         self.charged_to_hourly_budget.discard(id_)
         # An expired command can do nothing, so we need not recognise its redelivery.
-        self.closed = {key: at for key, at in self.closed.items() if abs(now - at) <= ttl}
+        self.closed, self.not_moved = (
+            {key: at for key, at in ended.items() if abs(now - at) <= ttl}
+            for ended in (self.closed, self.not_moved)
+        )
         if command := self.open.pop(id_, None):
             self.closed[id_] = command.at
+            if not any(record.result == "moved" for record in records):
+                self.not_moved[command.pod] = command.at

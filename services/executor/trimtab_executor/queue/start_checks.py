@@ -1,13 +1,11 @@
 """Whether a queued command may start, must wait, or is refused."""
 
 import time
-from collections.abc import Collection
 
 from trimtab.base import clock
 from trimtab.base.errors import TrimtabError
 from trimtab.base.refusal import Refusal
-from trimtab.base.words import first_few
-from trimtab.cluster.state import Cluster, occupied_node
+from trimtab.cluster.state import Cluster
 from trimtab.guards.emptying import why_node_stays
 from trimtab.guards.evacuation import Evacuation
 from trimtab.guards.movable import Guards, Movable
@@ -20,6 +18,8 @@ from trimtab.messages.move import Move
 from trimtab.objects.pods import Pod
 from trimtab.settings import Settings
 from trimtab_executor.outcomes import already_moving
+from trimtab_executor.queue import way
+from trimtab_executor.queue.accepted import AcceptedCommands
 from trimtab_executor.recheck import recheck
 
 _TRANSIENT_REFUSAL_SECONDS = 10  # how long a command waits for a transient refusal to pass
@@ -53,10 +53,10 @@ class StartChecks:
         pacing: Pacing,
         hourly_budget: int,
         in_flight: list[Move],
-        queued: Collection[MoveCommand],
+        accepted: AcceptedCommands,
     ) -> Movable | Removable | Refusal | None:
         """Start the command, refuse it, or leave it in the queue (None)."""
-        settings, now = self._settings, clock.now()
+        settings, now, queued = self._settings, clock.now(), accepted.open.values()
         if move.evacuates:  # its node will not wait for a window, or for the next hour's budget
             why_stopped = pacing.why_paused(now, evacuating=True)
         elif move.clears:
@@ -72,12 +72,10 @@ class StartChecks:
             return None
         if not pacing.has_slot(move, in_flight, settings):
             return None
-        in_the_way = self._still_on_target(command)
-        moving = {each.pod for each in queued} | {each.pod_key for each in in_flight}
-        staying = [each.key for each in in_the_way if each.live and each.key not in moving]
-        if in_the_way and not staying:
+        if way.is_being_made(command, accepted, in_flight, self._cluster):
             return None
-        verdict = _way_not_made(staying, move) or self._recheck(pod, move, pacing, in_flight)
+        no_way = way.why_not_made(command, accepted, self._cluster)
+        verdict = no_way or self._recheck(pod, move, pacing, in_flight)
         if not isinstance(verdict, Refusal):
             verdict = why_node_stays(move, queued, in_flight, self._cluster) or verdict
         if command.for_pod and not isinstance(verdict, Refusal):
@@ -107,11 +105,6 @@ class StartChecks:
         if other := executors.other_in_charge_of(namespace):
             raise TrimtabError(f"Another executor, {other}, may be in charge.")
 
-    def _still_on_target(self, command: MoveCommand) -> list[Pod]:
-        """Of the pods that were to leave it first. An old pod keeps its room until it has gone."""
-        pods = filter(None, map(self._cluster.pods.get, command.after))
-        return [pod for pod in pods if occupied_node(pod) == command.target]
-
     def _recheck(
         self, pod: Pod, move: Move, pacing: Pacing, in_flight: list[Move]
     ) -> Movable | Removable | Refusal:
@@ -138,11 +131,3 @@ class StartChecks:
         if len(pools) > 1 and not move.evacuates:
             return Refusal(f"{move.target} is in another pool", code="another-pool")
         return None
-
-
-def _way_not_made(staying: list[str], move: Move) -> Refusal | None:
-    """It is transient, as the watch may lag behind the end of a move."""
-    if not staying:
-        return None
-    reason = f"{first_few(staying)} was to leave {move.target} first, and has not"
-    return Refusal(reason, code="way-not-made", transient=True)

@@ -18,10 +18,17 @@ STORED = {
 }
 
 
-def test_what_an_earlier_release_stored_opens_and_is_written_with_the_same_keys():
+def test_what_an_earlier_release_stored_opens_and_is_written_with_all_its_keys():
     accepted = AcceptedCommands.model_validate_json(json.dumps(STORED))
     assert (accepted.charged_to_hourly_budget, accepted.unsent[0].code) == ({"id"}, None)
-    assert json.loads(accepted.model_dump_json()).keys() == STORED.keys()
+    assert json.loads(accepted.model_dump_json()).keys() >= STORED.keys()
+
+
+def test_a_command_that_an_earlier_release_stored_waits_for_no_other():
+    times = dict.fromkeys(("at", "expires_at"), format_time(NOW))
+    command = {**MOVE, **times, "id": "id", "method": "surge", "reason": "why"}
+    accepted = AcceptedCommands.model_validate_json(json.dumps(STORED | {"open": {"id": command}}))
+    assert (accepted.open["id"].after, accepted.not_moved) == ((), {})
 
 
 def test_a_stored_start_that_says_nothing_of_its_stand_in_is_taken_to_have_had_one():
