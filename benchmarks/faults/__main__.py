@@ -2,7 +2,8 @@
 
 python -m benchmarks.faults [--faults 280] [--seed 0] [--only TEXT]...
 
-`--only drain` runs just the drains. By default each chosen fault comes seven times.
+`--only drain` runs just the drains, and `--only swap` the swaps.
+By default each chosen fault comes seven times.
 """
 
 import argparse

@@ -17,6 +17,7 @@ from trimtab_lab.usage import CPU
 
 SHOP, TENANT = "shop", "tenant"
 SCHEDULED_APP = "batch"
+POOL = "lab.trimtab.io/pool"  # only the nodes of a swap have this label
 _WORKERS = 6
 _SPARE = "spare"
 # The spare is tainted, so the quota follows it only when asked to.
@@ -97,7 +98,8 @@ class BusyCluster:
         return manifests.node(f"worker-{next(self._numbers)}")
 
     async def _move_the_hot_spot(self) -> None:
-        workers = [node for node in self._cluster.nodes if node.name != _SPARE and node.ready]
+        nodes = (node for node in self._cluster.nodes if node.ready and POOL not in node.labels)
+        workers = [node for node in nodes if node.name != _SPARE]
         cool = [node.name for node in workers if CPU not in node.annotations]
         cool.sort(key=lambda name: -len(self._cluster.pods_by_node[name]))
         chosen = self._rng.choice(cool[:2])

@@ -2,16 +2,16 @@
 
 import asyncio
 import signal
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from random import Random
 
 from redis.asyncio import Redis
 
-from benchmarks.faults import drain_faults
+from benchmarks.faults import drain_faults, swap_faults
 from benchmarks.faults.drains import ByCommand, ByTaint
-from benchmarks.faults.rig import Rig
+from benchmarks.faults.rig import Rig, frozen
+from benchmarks.faults.swaps import EXCHANGE, MAKING_WAY, Form
 from benchmarks.faults.tap import RawMessage
 from trimtab.messages.dead_letter import DeadLetter
 from trimtab.messages.envelope import Message
@@ -26,7 +26,6 @@ from trimtab.objects.kinds import Json
 from trimtab_lab.kubelet import READY
 from trimtab_lab.lab import until
 from trimtab_lab.pipeline import ALL_SERVICES
-from trimtab_lab.processes import Processes
 
 Fault = Callable[[Rig, Random], Awaitable[None]]
 
@@ -56,7 +55,7 @@ async def kill(service: str, rig: Rig, rng: Random) -> None:
 async def replace_frozen_executor(rig: Rig, rng: Random) -> None:
     """The executor wakes in the middle of its moves, to find that a standby has taken them over."""
     processes = rig.pipeline.processes
-    with _frozen(processes, "executor"):
+    with frozen(processes, "executor"):
         rig.start("standby", "executor", identity="standby")
         await asyncio.sleep(rng.uniform(15, 20))
     await asyncio.sleep(3)
@@ -70,7 +69,7 @@ async def stop(server: str, rig: Rig, rng: Random) -> None:
 
 
 async def freeze(server: str, rig: Rig, rng: Random) -> None:
-    with _frozen(rig.servers[server], server):
+    with frozen(rig.servers[server], server):
         await asyncio.sleep(rng.choice(_OUTAGE_SECONDS))
 
 
@@ -86,7 +85,7 @@ async def empty_redis(rig: Rig, _: Random) -> None:
 
 async def kill_in_an_outage(rig: Rig, rng: Random) -> None:
     """A service dies with whatever it had yet to tell Kafka."""
-    with _frozen(rig.servers["kafka"], "kafka"):
+    with frozen(rig.servers["kafka"], "kafka"):
         await asyncio.sleep(rng.uniform(2, 5))
         await kill(rng.choice(["executor", "planner", "quota", "scheduler"]), rig, rng)
         await restart("kafka", rig, rng)
@@ -106,7 +105,7 @@ async def reorder(rig: Rig, rng: Random) -> None:
     """A reader is held up, and meanwhile its backlog is replaced by the same, shuffled."""
     reader = rng.choice([*_READS])
     topics = [*map(rig.tap.connection.topic, _READS[reader])]
-    with _frozen(rig.pipeline.processes, reader):
+    with frozen(rig.pipeline.processes, reader):
         heard = rig.tap.live = []
         await asyncio.sleep(5)
         rig.tap.live = None
@@ -181,20 +180,22 @@ async def rewrite_stand_ins(rig: Rig, rng: Random, *, in_dry_runs: bool) -> None
     await _rewrite_next_stand_ins(rig, rng.sample(_REWRITES, 3), in_dry_runs)
 
 
-@contextmanager
-def _frozen(processes: Processes, name: str) -> Iterator[None]:
-    processes.send(name, signal.SIGSTOP)
-    try:
-        yield
-    finally:
-        processes.send(name, signal.SIGCONT)
-
-
 _DRAINS = {"drain by command": ByCommand, "drain by taint": ByTaint}
 
 
 def _of_each_drain(what: str, fault: Callable[..., Awaitable[None]]) -> dict[str, Fault]:
     return {f"{name}: {what}": partial(fault, way) for name, way in _DRAINS.items()}
+
+
+def _in_a_swap(
+    what: str, cut: swap_faults.Cut, *when: str, forms: Sequence[Form] = (MAKING_WAY, EXCHANGE)
+) -> dict[str, Fault]:
+    """At each moment whose name has one of these texts, or else at every one."""
+    return {
+        f"swap: {what} {name}": partial(swap_faults.cut_short, forms, cut, moment)
+        for name, moment in swap_faults.MOMENTS.items()
+        if any(text in name for text in when or [""])
+    }
 
 
 # By family, and then by name.
@@ -230,4 +231,18 @@ FAULTS: dict[str, dict[str, Fault]] = {
     "A drain raced by `kubectl drain`": _of_each_drain("race kubectl", drain_faults.race_kubectl),
     "A drain called off halfway": _of_each_drain("call off", drain_faults.call_off),
     "A drain's target lost": _of_each_drain("lose the target", drain_faults.lose_the_target),
+    "A swap's executor killed": _in_a_swap("kill the executor", swap_faults.kill_the_executor),
+    "A swap's stand-in never Ready": _in_a_swap(
+        "hold back the stand-in", swap_faults.hold_back_the_stand_in, "during"
+    ),
+    "A swap's first pod deleted": _in_a_swap(
+        *("delete the first pod", swap_faults.delete_the_first_pod, "before", "during the first"),
+        forms=[EXCHANGE],  # where no lack of room holds the second move back
+    ),
+    "A swap's second pod deleted": _in_a_swap(
+        "delete the second pod", swap_faults.delete_the_second_pod
+    ),
+    "A swap's second pod opted out": _in_a_swap(
+        "opt the second pod out", swap_faults.opt_the_second_pod_out
+    ),
 }

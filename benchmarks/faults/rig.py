@@ -2,9 +2,10 @@
 
 import asyncio
 import json
+import signal
 import time
-from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -15,7 +16,8 @@ import yaml
 
 from benchmarks.faults import etcd_watch
 from benchmarks.faults.audit_check import Drained, discrepancies
-from benchmarks.faults.busy_cluster import SCHEDULED_APP, SHOP, BusyCluster
+from benchmarks.faults.busy_cluster import POOL, SCHEDULED_APP, SHOP, BusyCluster
+from benchmarks.faults.ceiling_check import CeilingCheck
 from benchmarks.faults.operator_shell import OperatorShell, add_account
 from benchmarks.faults.tap import TopicTap
 from benchmarks.faults.witness import Change, Witness
@@ -41,6 +43,7 @@ _EXAMPLES = Path(__file__).parents[2] / "examples"
 # Waits are cut short and budgets lifted, so that a move is nearly always under way.
 _HURRIED_SETTINGS = {
     "NAMESPACE": HOME,
+    "POOL_LABEL": POOL,
     "METRICS__WINDOW": "1s",
     "METRICS__MAX_AGE": "15s",
     "METRICS__PROMETHEUS__RATE_WINDOW": "3s",
@@ -77,6 +80,7 @@ class Rig:
     kubeconfig: str
     settings: Mapping[str, str]
     witness: Witness = field(default_factory=lambda: Witness(SCHEDULED_APP, _MOST_IN_FLIGHT))
+    ceiling: CeilingCheck = field(default_factory=CeilingCheck)
     mutation: admission.Mutation | None = None
     failures: list[str] = field(default_factory=list)
     drained: list[Drained] = field(default_factory=list)
@@ -171,6 +175,7 @@ class Rig:
         witness = self.witness
         return [
             *witness.violations,
+            *self.ceiling.violations,
             *self.failures,
             *(
                 f"{since:%T} a trace of a move stays on {k}"
@@ -213,6 +218,15 @@ class Rig:
                 return f"a ready {name}"
         pools = json.loads(await fetch(f"http://{LOOPBACK}:{self._dashboard_port}/state"))["pools"]
         return None if pools and pools[0]["at"] > since.timestamp() else "a fresh dashboard"
+
+
+@contextmanager
+def frozen(processes: Processes, name: str) -> Iterator[None]:
+    processes.send(name, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        processes.send(name, signal.SIGCONT)
 
 
 def _as_variables(settings: Mapping[str, str]) -> dict[str, str]:
@@ -271,6 +285,7 @@ async def start_rig(
 
         def see(before: Json | None, after: Json | None) -> None:
             rig.witness.see(before, after, clock.now())
+            rig.ceiling.see(before, after, clock.now())
 
         tasks = await stack.enter_async_context(asyncio.TaskGroup())
         await rig.cluster.stage()

@@ -47,6 +47,7 @@ class Witness:
         self.seen = Counter[str]()
         self._wanted: dict[str, int] = {}  # replicas, by app
         self._evicted_by_trimtab: set[str] = set()
+        self._deleted_by_us: set[str] = set()
         self._pods: dict[str, Json] = {}
         self._deployments: dict[str, Json] = {}
         self._ready_floors: dict[str, int] = {}  # the replicas that each Deployment has had ready
@@ -59,6 +60,10 @@ class Witness:
     def hear_trimtab_evict(self, key: str) -> None:
         """Told by admission, and so before the pod shows it. Any other eviction is kubectl's."""
         self._evicted_by_trimtab.add(key)
+
+    def hear_us_delete(self, key: str) -> None:
+        """A fault is about to delete this pod, which costs a replica whatever Trimtab does."""
+        self._deleted_by_us.add(key)
 
     def see(self, before: Json | None, after: Json | None, at: datetime) -> None:
         item = after or before
@@ -79,7 +84,10 @@ class Witness:
             case "Deployment" if after:
                 self._see_deployment(before or after, after, at)
                 self._see_progress(app, name, after)
-            case "Deployment" | "ReplicaSet":
+            case "Deployment":  # it has been deleted, and its pods may go
+                for by_app in (self._deployments, self._wanted, self._ready_floors):
+                    by_app.pop(app, None)
+            case "ReplicaSet":
                 self._see_progress(app, name, after)
             case "ResourceQuota" if before and after and before["spec"] != after["spec"]:
                 self.changes.append(
@@ -155,7 +163,8 @@ class Witness:
             self._check_the_caps(pod, at)
 
         if _serves(before) and not _serves(after):
-            if self._was_evicted_by_kubectl(pod) and app in self._ready_floors:
+            by_another = self._was_evicted_by_kubectl(pod) or key in self._deleted_by_us
+            if by_another and app in self._ready_floors:
                 # It would have cost a replica with no Trimtab too. The PDB still holds.
                 self._ready_floors[app] -= 1
             if pod["spec"]["nodeName"] in self._live_nodes:
