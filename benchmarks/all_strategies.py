@@ -83,7 +83,7 @@ def compare(shape: str, nodes: int, pending_pods: int, runs: int) -> None:
         config.write_text(json.dumps(_EVERY_STRATEGY))
         trimtab = trimtab_of(THIS_CHECKOUT, Path(folder, "bytecode"))
         timed(*trimtab, "plan", "--from", THIS_CHECKOUT / "examples/uneven.yaml")  # for bytecode
-        plan = *trimtab, "plan", "-o", "json", "--from", snapshot
+        plan = *trimtab, "plan", "-o", "json", "--from", str(snapshot)
         commands = [(timed(*plan), timed(*plan, "--config", config)) for _ in range(runs)]
         in_memory = [
             (planning_seconds(snapshot, {}), planning_seconds(snapshot, _EVERY_STRATEGY))

@@ -114,9 +114,10 @@ def _ratios_text(ratios: Floats) -> str:
 def compare(cases: list[Case], others: list[Path]) -> list[Run]:
     """Returns this checkout's runs."""
     runs = _run_all(cases, *((root, {}) for root in (THIS_CHECKOUT, *others)))
-    no_moves, koordinator, ktahp = (
+    no_moves = _compared([case.cluster.judge([]) for case in cases])
+    koordinator, ktahp = (
         _compared([case.cluster.judge(model(case.cluster)) for case in cases])
-        for model in (lambda _: [], rival_models.koordinator, rival_models.ktahp)
+        for model in (rival_models.koordinator, rival_models.ktahp)
     )
     columns = no_moves, koordinator, ktahp, *map(_of_runs, runs)
     _print_row("Recording", "No moves", "Koordinator model", "K-TAHP model", "Trimtab", *others)

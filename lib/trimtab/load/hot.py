@@ -96,7 +96,7 @@ def reaches_floor(fullest: Floats, scoring: Scoring) -> Mask:
 def is_no_worse(before: Floats, after: Floats, scoring: Scoring) -> Mask:
     """For shares by channel: each ends under the ceiling, or rises by next to nothing."""
     no_worse: Mask = ~over_ceiling(after, scoring) | (after - before <= NEXT_TO_NOTHING)
-    return no_worse.all(axis=-1)
+    return np.asarray(no_worse.all(axis=-1))
 
 
 def over_ceiling(shares: Floats, scoring: Scoring) -> Mask:

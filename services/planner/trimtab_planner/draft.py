@@ -99,7 +99,7 @@ class Draft:
 
     def targets_ignoring_load(self, candidate: Candidate, *, may_double_up: bool = False) -> Mask:
         """The eligible targets that the guards and earlier strategies' vetoes allow this pod."""
-        fitting = self._fitting(candidate) & self.eligible_targets
+        fitting: Mask = self._fitting(candidate) & self.eligible_targets
         return fitting if may_double_up else fitting & ~self.doubling_up(candidate)
 
     def may_swap_into(self, candidate: Candidate, node: int) -> bool:

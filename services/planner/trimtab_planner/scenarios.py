@@ -153,7 +153,7 @@ class Scenarios:
 def _sampled_slots(history: History) -> Mask:
     """Which slots hold a sample from before the present. This hour's peak may be one."""
     ages = np.concatenate([LAST_HOUR.ages(history.at), LAST_WEEK.ages(history.at)])
-    sampled: Mask = ~np.isnan(history.usage[:, CPU_CHANNEL]).all(axis=0)
+    sampled: Mask = np.logical_or.reduce(~np.isnan(history.usage[:, CPU_CHANNEL]))
     sampled[: len(ages)] &= ages > 0
     return sampled
 

@@ -10,7 +10,7 @@ from trimtab.base.arrays import Mask
 from trimtab_planner.draft import Step
 from trimtab_planner.pool_plan import PlannedMove
 from trimtab_planner.strategies.balance import explain, ktahp, node_autoscaler, search
-from trimtab_planner.strategies.balance.chains import Chains
+from trimtab_planner.strategies.balance.chains.search import Chains
 from trimtab_planner.strategies.balance.costs import Costs
 from trimtab_planner.strategies.balance.measured_pods import MeasuredPods
 from trimtab_planner.strategies.balance.move_reason import move_reason

@@ -1,0 +1,1 @@
+"""Swaps and chains: several moves that pay only together."""
