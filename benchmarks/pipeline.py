@@ -62,7 +62,7 @@ class Generated:
 
 
 def _generated(nodes: int) -> Generated:
-    cluster, samples = Cluster(), Samples({}, {})
+    cluster, of_nodes, of_pods = Cluster(), dict[str, Sample](), dict[str, Sample]()
     for item in generate(nodes):
         kind = SNAPSHOT_KINDS[item["kind"]]
         if kind in (NODES, PODS):
@@ -70,9 +70,9 @@ def _generated(nodes: int) -> Generated:
         elif kind.group == "metrics.k8s.io":
             one = Cluster([kind.read(json.dumps(item).encode())])
             more = Samples.of(one.node_metrics, one.pod_metrics)
-            samples.nodes.update(more.nodes)
-            samples.pods.update(more.pods)
-    return Generated(cluster, samples)
+            of_nodes.update(more.nodes)
+            of_pods.update(more.pods)
+    return Generated(cluster, Samples(of_nodes, of_pods))
 
 
 async def _collect(nodes: int) -> None:

@@ -17,6 +17,7 @@ from trimtab.files.recording import Recording
 from trimtab.guards.pods import keeps_node_in_use
 from trimtab.objects import marks
 from trimtab.objects.metrics import Stall
+from trimtab_collector.sample_table import SampleTable
 from trimtab_collector.samples import Sample, Samples
 
 _WEEK = timedelta(weeks=1)
@@ -56,9 +57,10 @@ class SimulatedCluster:
 
     def samples(self, step: int) -> Samples:
         at, recording = self.time(step), self._recording
+        times = np.full(len(recording.pods), at.timestamp())
         return Samples(
             nodes=_as_samples(self._node_rows, self.node_usage(step), at),
-            pods=_as_samples(recording.pods, recording.usage[step], at),
+            pods=SampleTable(recording.pods, times, recording.usage[step]),
             stalls=self._stalls(step),
         )
 

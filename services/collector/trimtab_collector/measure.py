@@ -49,7 +49,7 @@ class Survey(NamedTuple):
         pools = {node.name: settings.pool_of(node.labels) for node in nodes}
         capacities = dict(zip(pools, _capacities(cluster, settings), strict=True))
         tolerations = ordinary_tolerations(cluster, settings)
-        pod_samples, pool_sizes = SampleTable(samples.pods), Counter(pools.values())
+        pod_samples, pool_sizes = SampleTable.of(samples.pods), Counter(pools.values())
         return cls(samples, pod_samples, now, nodes, capacities, pools, pool_sizes, tolerations)
 
 

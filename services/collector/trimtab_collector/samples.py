@@ -1,7 +1,7 @@
 """One round of samples, in the form that every metric source gives it."""
 
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import NamedTuple, Protocol, Self
@@ -31,7 +31,7 @@ class Sample(NamedTuple):
 @dataclass(frozen=True)
 class Samples:
     nodes: dict[str, Sample]
-    pods: dict[str, Sample]  # by namespace/name
+    pods: Mapping[str, Sample]  # by namespace/name
     span: timedelta = timedelta(0)  # how far back each sample averages
     stalls: dict[str, Stall] = field(default_factory=dict)  # by node's name, and by pod's key
 

@@ -2,7 +2,7 @@
 
 import base64
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from typing import Literal, NamedTuple, Self
 
@@ -105,6 +105,7 @@ class History:
         self.at = 0.0  # the timestamp of the last cycle
         self.rows = {_NO_WORKLOAD: _EMPTY_ROW}  # by history name
         self.usage = _empty_rows(1)  # workload x channel x slot. NaN marks a gap
+        self._of_past_week: dict[Callable[[History], float], float] = {}
         self._history_name_of_pod: dict[str, str] = {}  # a cache of history names, by pod key
 
     @classmethod
@@ -143,10 +144,18 @@ class History:
         np.fmax(peaks, means, out=peaks, where=has_pods)
         return WorkloadUsage(row_of_pod, replicas, means)
 
+    def of_past_week(self, figure: "Callable[[History], float]") -> float:
+        """A figure of the week's earlier slots, which is kept until another slot is begun."""
+        if figure not in self._of_past_week:
+            self._of_past_week[figure] = figure(self)
+        return self._of_past_week[figure]
+
     def _advance_to(self, timestamp: float) -> None:
         """Empty the slots of the periods that have begun since the last cycle."""
         # If the clock has stepped back, the slots written since then are emptied in the same way.
         early, late = sorted((self.at, timestamp))
+        if LAST_WEEK.period(late) != LAST_WEEK.period(early):
+            self._of_past_week.clear()
         for ring in (LAST_HOUR, LAST_WEEK, HOURLY_PEAKS):
             if periods := ring.period(late) - ring.period(early):
                 ring_usage = self.usage[:, :, ring.slots]

@@ -26,6 +26,7 @@ class ScenarioLoad:
         self.loads = self.load_of(shares)  # node x scenario
         self._total_load = self.loads[takes_pods].sum(axis=0, dtype=float)
         self.mean_load = self._mean_load()  # by scenario
+        self.changed_nodes: list[int] = []  # each that `add` has changed, in order
         self.measured_imbalance = self.imbalance()  # before any move is counted
 
     def present_only(self) -> Self:
@@ -63,6 +64,7 @@ class ScenarioLoad:
             self._total_load += load - self.loads[node]
             self.mean_load = self._mean_load()
         self.loads[node] = load
+        self.changed_nodes.append(node)
 
     def _mean_load(self) -> Float32s:
         mean: Float32s = (self._total_load / self.nodes_in_mean).astype(np.float32)

@@ -8,8 +8,8 @@ workload used what it did at one past moment. With history, the scenario axis is
 The "coming twelve hours" of docs/planning.md are not further scenarios. They are extra weight on
 those of the week's slots that have that time of day.
 
-A slot with no sample is still a scenario, but has no weight. Without history there is only the
-present. A workload's *swing* in a scenario is how much more its average pod uses there than now.
+A slot with no sample is left out, so without history there is only the present. A workload's
+*swing* in a scenario is how much more its average pod uses there than now.
 """
 
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from trimtab.base.arrays import Counts, Floats, Indexes, Mask
+from trimtab.base.arrays import Floats, Indexes, Mask
 from trimtab.criteria.table import CHANNELS
 from trimtab.settings.planning import Ingredients
 from trimtab_planner.arrays import Float32s
@@ -33,7 +33,7 @@ from trimtab_planner.history import (
 from trimtab_planner.pod_usage_table import PodUsageTable
 
 PRESENT = 0  # on the scenario axis
-_FIRST_PAST = 1  # the scenario of the history's first slot
+_ALL_AT_PEAK = -2
 
 
 class _Weight(NamedTuple):
@@ -73,6 +73,7 @@ class Scenarios:
     pod_table: PodUsageTable
     row_of_pod: Indexes  # by pod: its workload's row in `swings`
     swing_scales: Float32s  # pod x channel; see `_swing_scales`
+    peak_usage: Floats  # pod x channel: at its peak of the last three days
     swings: Float32s  # workload x channel x scenario, in HISTORY_UNITS
     imbalance_weights: Float32s  # by scenario; they sum to 1
     risk_weights: Float32s  # likewise
@@ -88,6 +89,7 @@ class Scenarios:
             pods,
             row_of_pod=np.zeros(len(pods.keys), np.int64),
             swing_scales=np.zeros(pods.usage.shape, np.float32),
+            peak_usage=pods.usage,
             swings=np.zeros((1, len(CHANNELS), 1), np.float32),
             imbalance_weights=np.ones(1, np.float32),
             risk_weights=np.ones(1, np.float32),
@@ -106,27 +108,29 @@ class Scenarios:
         # Both are workload x channel x 1.
         peaks = np.fmax.reduce(history.usage[:, :, HOURLY_PEAKS.slots], axis=2, keepdims=True)
         recurring_peaks = _recurring_peaks(history)
-        swings = _swings(present, history.usage, peaks, recurring_peaks)
+        swings = _swings(present, *_runs_of(history.usage, sampled), peaks, recurring_peaks)
 
-        similarity = _similarity_to_present(swings, present.replicas, sampled[LAST_WEEK.slots])
+        similarity = _similarity_to_present(history, present, sampled[LAST_WEEK.slots])
         imbalance_weights, risk_weights = _scenario_weights(
             history,
             sampled,
             similarity,
-            regularity=_daily_regularity(history) if ingredients.daily else 0,
+            regularity=history.of_past_week(_daily_regularity) if ingredients.daily else 0,
             peaks_recur=ingredients.daily and not np.isnan(recurring_peaks).all(),
         )
 
+        scales = _swing_scales(pods, present, peaks[:, :, 0])
         newest_first = np.argsort(LAST_HOUR.ages(history.at))
         recent_slots = newest_first[sampled[LAST_HOUR.slots][newest_first]]
         return cls(
             pods,
             row_of_pod=present.row_of_pod,
-            swing_scales=_swing_scales(pods, present, peaks[:, :, 0]),
+            swing_scales=scales,
+            peak_usage=pods.usage + scales * swings[present.row_of_pod, :, _ALL_AT_PEAK],
             swings=swings,
             imbalance_weights=imbalance_weights,
             risk_weights=risk_weights,
-            last_hour=np.append(PRESENT, _FIRST_PAST + recent_slots),
+            last_hour=np.append(PRESENT, sampled.cumsum()[recent_slots]),
             confidence=_confidence(len(recent_slots)),
         )
 
@@ -156,6 +160,12 @@ def _sampled_slots(history: History) -> Mask:
     sampled: Mask = np.logical_or.reduce(~np.isnan(history.usage[:, CPU_CHANNEL]))
     sampled[: len(ages)] &= ages > 0
     return sampled
+
+
+def _runs_of(usage: Float32s, sampled: Mask) -> list[Float32s]:
+    """The sampled slots, as views of each unbroken run. Picking them one by one is far slower."""
+    edges = np.flatnonzero(np.diff(sampled, prepend=False, append=False)).tolist()
+    return [usage[:, :, start:stop] for start, stop in zip(edges[::2], edges[1::2], strict=True)]
 
 
 def _swings(present: WorkloadUsage, *other_scenarios: Float32s) -> Float32s:
@@ -208,8 +218,9 @@ def _scenario_weights(
         ],
         axis=1,
     )
+    weights = weights[:, np.concatenate([[True], sampled, [True, True]])]
     weights /= weights.sum(axis=1, keepdims=True)
-    return weights.astype(np.float32)
+    return np.ascontiguousarray(weights, np.float32)
 
 
 def _split_weight(
@@ -228,12 +239,13 @@ def _split_weight(
     return weights
 
 
-def _similarity_to_present(swings: Float32s, replicas: Counts, sampled: Mask) -> Floats:
+def _similarity_to_present(history: History, present: WorkloadUsage, sampled: Mask) -> Floats:
     """How much the pods' CPU usage in each of the week's slots resembles the present."""
     if not sampled.any():
         return np.zeros(len(sampled))
-    cpu_swings = swings[:, CPU_CHANNEL, _FIRST_PAST:][:, LAST_WEEK.slots]
-    distance = replicas.astype(np.float32) @ cpu_swings**2
+    now = present.means[:, CPU_CHANNEL, None].astype(np.float32)
+    squares = (history.usage[:, CPU_CHANNEL, LAST_WEEK.slots] - now) ** 2
+    distance = present.replicas.astype(np.float32) @ np.fmax(squares, 0)  # a gap counts as 0
     mean_distance = float(distance[sampled].mean()) + _LEAST_SUM
     closeness = sampled * np.exp(-_SIMILARITY_SHARPNESS * distance / mean_distance, dtype=float)
     similarity: Floats = closeness / closeness[sampled].mean() + _LEAST_SIMILARITY * sampled

@@ -96,7 +96,8 @@ class Kubelets:
             self._problems.report("kubelets", f"{len(faults)} of the kubelets failed. {faults[0]}")
 
         earlier, self._traffic = self._traffic, {}
-        samples = Samples({}, {}, self._settings.interval + _KUBELETS_OWN_SPAN)
+        of_pods: dict[str, Sample] = {}
+        samples = Samples({}, of_pods, self._settings.interval + _KUBELETS_OWN_SPAN)
         for node, summary in zip(nodes, answers, strict=True):
             if isinstance(summary, str):
                 continue
@@ -110,7 +111,7 @@ class Kubelets:
                 if pod is None or pod.spec.node_name != node.name:
                     continue
                 if sample := _sample(stats, self._pod_rates(stats, earlier)):
-                    samples.pods[pod.key] = sample
+                    of_pods[pod.key] = sample
                 if stall := stats.cpu.stall():
                     samples.stalls[pod.key] = stall
         return samples

@@ -32,8 +32,8 @@ _FIRST_OF_PAIR, _SECOND_OF_PAIR = np.triu_indices(len(_ADDITIVE_CHANNELS))
 _PAIR_COEFFICIENTS = np.where(_FIRST_OF_PAIR == _SECOND_OF_PAIR, 1, 2).astype(np.float32)
 
 
-def gain_upper_bounds(objective: Objective, usage: Float32s, sources: Indexes) -> Float32s:
-    """By pod: a loose upper bound on what moving it could gain, whatever the target.
+def gain_slopes(objective: Objective, sources: Indexes) -> Float32s:
+    """By source. A pod's usage times these is a loose bound on its gain, whatever the target.
 
     The three squares above never add up to more than 0, so they are left out. That leaves
     2s(S - M) + 2t(M - T), with the best case taken for each part, and the most that the source's
@@ -41,26 +41,28 @@ def gain_upper_bounds(objective: Objective, usage: Float32s, sources: Indexes) -
     """
     by_scenario = objective.by_scenario
     loads, mean_load = by_scenario.loads, by_scenario.mean_load
-    distinct_sources, source_of_pod = np.unique(sources, return_inverse=True)
-    share_per_unit = by_scenario.share_per_unit[distinct_sources]
+    share_per_unit = by_scenario.share_per_unit[sources]
 
-    source_above_mean = (loads[distinct_sources] - mean_load)[:, None] * share_per_unit
+    source_above_mean = (loads[sources] - mean_load)[:, None] * share_per_unit
     # The best target imaginable is as lightly loaded as the lightest node. It is also as small as
     # the smallest node, since a pod fills more of a small node.
     lightest_load = np.minimum(loads.min(axis=0), mean_load)
     target_below_mean = (mean_load - lightest_load) * by_scenario.share_per_unit.max(axis=0)
     gap = np.maximum(source_above_mean, 0) + target_below_mean
-    slopes = gap * (
+    slopes: Float32s = gap * (
         2 * _channel_weights(objective)[:, None] * objective.penalty_per_squared_deviation
     )
 
     # Risk never falls faster than it does at the top of its parabola.
-    at_risk = by_scenario.shares[distinct_sources] > objective.risk_start
+    at_risk = by_scenario.shares[sources] > objective.risk_start
     steepest_risk = 2 * objective.risk_width * objective.penalty_per_risk
     slopes += at_risk * share_per_unit * steepest_risk
+    return slopes
 
-    # For each pod (p), the sum over channels (c) and scenarios (s).
-    gains: Float32s = np.einsum("pcs,pcs->p", np.abs(usage), slopes[source_of_pod])
+
+def gain_upper_bounds(usage: Float32s, slopes: Float32s) -> Float32s:
+    """For each pod (p), with its source's slopes: the sum over channels (c) and scenarios (s)."""
+    gains: Float32s = np.einsum("pcs,pcs->p", np.abs(usage), slopes)
     return gains
 
 

@@ -46,6 +46,11 @@ class NodeEffect(NamedTuple):
     load: Float32s  # pod x scenario
 
 
+class _NodeState(NamedTuple):
+    load: Float32s  # by scenario, on the last axis
+    risk: Float32s  # as a penalty
+
+
 class Objective:
     def __init__(
         self,
@@ -63,6 +68,8 @@ class Objective:
         # By scenario: the scenario's weight, times the scale of that term of the objective.
         self.penalty_per_risk = risk_weights * np.float32(_RISK_AT_OVERLOAD / self.risk_width**2)
         self.penalty_per_squared_deviation = self._boosted_weights(by_scenario.measured_imbalance)
+        self._risk_by_node = self._risk_penalty(by_scenario.shares)
+        self._changes_seen = len(by_scenario.changed_nodes)
 
     @classmethod
     def of(cls, pool: Pool, settings: Settings) -> Self:
@@ -109,17 +116,19 @@ class Objective:
 
     def on_sources(self, usage: Float32s, sources: Indexes) -> NodeEffect:
         """What each pod now adds to its source."""
-        with_pod = self.by_scenario.shares[sources]
-        return self._effect(with_pod - usage * self.by_scenario.share_per_unit[sources], with_pod)
+        pod_shares = usage * self.by_scenario.share_per_unit[sources]
+        without_pod = self._state_at(self.by_scenario.shares[sources] - pod_shares)
+        return self._effect(without_pod, self._state_of(sources))
 
     def on_targets(self, usage: Float32s, targets: Indexes, *, margin: bool = False) -> NodeEffect:
         """What each pod would add to its target."""
-        without_pod = self.by_scenario.shares[targets]
+        shares = self.by_scenario.shares[targets]
         pod_shares = usage * self.by_scenario.share_per_unit[targets]
-        if margin and self.uncertainty:
-            full_margin = np.maximum(TARGET_MARGIN, _TARGET_MARGIN_OF_POD * pod_shares)
-            without_pod = without_pod + self.uncertainty * full_margin
-        return self._effect(without_pod, without_pod + pod_shares)
+        if not (margin and self.uncertainty):
+            return self._effect(self._state_of(targets), self._state_at(shares + pod_shares))
+        full_margin = np.maximum(TARGET_MARGIN, _TARGET_MARGIN_OF_POD * pod_shares)
+        shares = shares + self.uncertainty * full_margin
+        return self._effect(self._state_at(shares), self._state_at(shares + pod_shares))
 
     def risks(self, shares: Float32s) -> Float32s:
         """Each share's risk, which `penalty_per_risk` turns into a penalty.
@@ -136,15 +145,28 @@ class Objective:
         risks *= curved
         return risks
 
-    def _effect(self, without_pod: Float32s, with_pod: Float32s) -> NodeEffect:
-        """Compare a node's shares without the pod and with it."""
-        low, high = self.by_scenario.load_of(without_pod), self.by_scenario.load_of(with_pod)
+    def _risk_penalty(self, shares: Float32s) -> Float32s:
+        penalty: Float32s = (self.risks(shares) @ self.penalty_per_risk).sum(axis=-1)
+        return penalty
+
+    def _state_at(self, shares: Float32s) -> _NodeState:
+        return _NodeState(self.by_scenario.load_of(shares), self._risk_penalty(shares))
+
+    def _state_of(self, nodes: Indexes) -> _NodeState:
+        """As the moves so far leave them. Every pod is compared with this, so it is kept."""
+        by_scenario = self.by_scenario
+        if changed := by_scenario.changed_nodes[self._changes_seen :]:
+            self._risk_by_node[changed] = self._risk_penalty(by_scenario.shares[changed])
+            self._changes_seen += len(changed)
+        return _NodeState(by_scenario.loads[nodes], self._risk_by_node[nodes])
+
+    def _effect(self, without_pod: _NodeState, with_pod: _NodeState) -> NodeEffect:
+        low, high = without_pod.load, with_pod.load
         pod_load = high - low
         # This is (high - mean)^2 - (low - mean)^2.
         added_square = pod_load * (high + low - 2 * self.by_scenario.mean_load)
         imbalance_penalty = added_square @ self.penalty_per_squared_deviation
-        risk_by_channel = (self.risks(with_pod) - self.risks(without_pod)) @ self.penalty_per_risk
-        return NodeEffect(imbalance_penalty + risk_by_channel.sum(axis=-1), pod_load)
+        return NodeEffect(imbalance_penalty + with_pod.risk - without_pod.risk, pod_load)
 
     def _boosted_weights(self, imbalance: Float32s) -> Float32s:
         """The imbalance weights, raised for the scenarios in which the pool is nearly even."""

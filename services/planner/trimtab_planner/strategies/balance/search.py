@@ -113,13 +113,9 @@ class _Batch:
         self._pass, self._costs = this_pass, costs
         self._draft, self._objective = this_pass.draft, this_pass.objective
         scenarios = self._draft.projected.scenarios
-        usage, sources = scenarios.usage_of(pods), scenarios.pod_table.nodes[pods]
-        self._present_usage = usage[:, :, PRESENT]
-
-        could_pay = bounds.gain_upper_bounds(self._objective, usage, sources) > costs.cheapest_move
-        self._pod_of_row = pods[could_pay]
-        self._source_of_row = sources[could_pay]
-        self._usage = usage[could_pay]  # row x channel x scenario
+        self._present_usage = scenarios.pod_table.usage[pods]
+        self._pod_of_row, self._usage = self._those_that_could_pay(pods)  # row x channel x scenario
+        self._source_of_row = scenarios.pod_table.nodes[self._pod_of_row]
         self._on_source = self._objective.on_sources(self._usage, self._source_of_row)
         # By row: the pod has moved, is refused, or has no move that is worth its cost.
         self._settled = np.zeros(len(self._pod_of_row), bool)
@@ -138,6 +134,17 @@ class _Batch:
                 self._move_best_pod(source, tiers)
         if self._busy.any():
             self._objective.reweigh()
+
+    def _those_that_could_pay(self, pods: Indexes) -> tuple[Indexes, Float32s]:
+        """With their usage. Most pods are too small even at their peak, which is quicker to see."""
+        scenarios, least = self._draft.projected.scenarios, self._costs.cheapest_move
+        sources, source_of_pod = np.unique(scenarios.pod_table.nodes[pods], return_inverse=True)
+        slopes = bounds.gain_slopes(self._objective, sources)
+        at_peak = (scenarios.peak_usage[pods] * slopes.sum(axis=2)[source_of_pod]).sum(axis=1)
+        pods, slopes = pods[at_peak > least], slopes[source_of_pod[at_peak > least]]
+        usage = scenarios.usage_of(pods)
+        could_pay = bounds.gain_upper_bounds(usage, slopes) > least
+        return pods[could_pay], usage[could_pay]
 
     def pods_to_try_again(self) -> Indexes:
         return self._pod_of_row[~self._settled]

@@ -5,7 +5,11 @@ from tests.services.planner.histories import padded
 from tests.support.world import GIB
 from trimtab.criteria.table import CHANNELS, CRITERIA
 from trimtab_planner.scenario_load import ScenarioLoad
-from trimtab_planner.strategies.balance.bounds import gain_upper_bounds, low_penalty_estimates
+from trimtab_planner.strategies.balance.bounds import (
+    gain_slopes,
+    gain_upper_bounds,
+    low_penalty_estimates,
+)
 from trimtab_planner.strategies.balance.objective import Objective
 
 
@@ -30,5 +34,6 @@ def test_the_bounds_hold_and_the_estimate_of_a_penalty_is_near_the_truth(seed):
     assert estimate == pytest.approx(exact, abs=2e-3)
     gains = np.array([objective.gains(pod, nodes[:1], nodes) for pod in usage])
     assert (
-        gains.max(axis=1) <= gain_upper_bounds(objective, usage, np.zeros(pod_count, int))
+        gains.max(axis=1)
+        <= gain_upper_bounds(usage, gain_slopes(objective, np.zeros(pod_count, int)))
     ).all()

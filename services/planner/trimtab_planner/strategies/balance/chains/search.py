@@ -30,7 +30,7 @@ from trimtab_planner.strategies.balance.thresholds import needs_a_chain
 
 # These bound the search.
 _MOST_TRIES_IN_A_PLAN, _MOST_TRIES_FOR_A_CHAIN = 400, 4
-_MOST_LEADS, _MOST_TARGETS, _MOST_PARTNERS = 4, 24, 5
+_LARGEST_PODS, _MOST_LEADS, _MOST_TARGETS, _MOST_PARTNERS = 8, 4, 24, 5
 # The pods that leave a target may take this part of the lead's penalty there with them.
 _HOPED_FOR_RELIEF = 0.5
 
@@ -86,6 +86,10 @@ class Chains:
         pods = self._steps.pods_left_on(source)
         if self._pass.only_relieves(source):
             pods = pods[self._projected.relieves(self._pods.usage[pods], source)]
+        sizes = self._projected.scenarios.peak_usage[pods] / self._projected.capacity[source]
+        pods = pods[np.argsort(-sizes.max(axis=1), kind="stable")]
+        movable = (pod for pod in pods.tolist() if not self._pass.pods.has_common_refusal(pod))
+        pods = np.fromiter(islice(movable, _LARGEST_PODS), np.int64)
         # An exchange shifts only a part of the lead's load, and half is the guess.
         usage = self._projected.scenarios.usage_of(pods)
         of_all, of_half = (
