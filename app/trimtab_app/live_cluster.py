@@ -64,11 +64,11 @@ async def _samples_if_any(api: Api, cluster: Cluster, settings: Settings) -> Sam
 
 async def _read_again_for_rates(metric_source: MetricSource, first: Samples) -> Samples:
     """Kubelets give byte counters, so rates need a second read, after the counters have moved."""
-    earlier = first.nodes | first.pods
+    earlier = {**first.nodes, **first.pods}
     for seconds in _SECONDS_BETWEEN_READS:
         await asyncio.sleep(seconds)
         latest = await metric_source.read()
-        later = latest.nodes | latest.pods
+        later = {**latest.nodes, **latest.pods}
         if all(later[key].at > earlier[key].at for key in later.keys() & earlier.keys()):
             break
     return latest
