@@ -35,9 +35,10 @@ def trimtab_of(root: Path, bytecode: Path) -> tuple[str, ...]:
     return "env", "-u", "PYTHONDONTWRITEBYTECODE", *variables, sys.executable, "-m", "trimtab_cli"
 
 
-def timed(*command: str | Path) -> Timed:
+def timed(*command: str | Path, with_stderr: bool = False) -> Timed:
+    stderr = subprocess.STDOUT if with_stderr else None
     began = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=stderr) as process:
         output = process.stdout.read() if process.stdout else b""
         _, status, usage = os.wait4(process.pid, 0)
     assert status == 0, command

@@ -52,9 +52,8 @@ async def one_pass(binary: Path, lab: Lab, plugin: Plugin, *flags: str) -> Timed
         "--client-connection-qps=5000",
         "--client-connection-burst=5000",
     )
-    return await asyncio.to_thread(
-        timed, binary, f"--policy-config-file={policy}", "--v=1", *serving, *client, *flags
-    )
+    command = str(binary), f"--policy-config-file={policy}", "--v=1", *serving, *client, *flags
+    return await asyncio.to_thread(partial(timed, *command, with_stderr=True))  # its log
 
 
 async def trimtab(lab: Lab, case: Case) -> Run:
