@@ -26,6 +26,7 @@ from trimtab_planner.strategies.repair.offenders import Offenders
 from trimtab_planner.target_order import best_target
 
 _MOST_FAILURES_A_WORKLOAD = 8  # in a pass. Its other pods would hardly find a target either
+_MOST_PUT_BACK_A_WORKLOAD = 50  # likewise. Its other pods would hardly keep their promise either
 _MOST_PODS_TO_RETRY = 24
 _FITS_FOR_RETRIES = 300
 
@@ -100,7 +101,7 @@ class Search:
 
     def _greedy_pass(self, pods: Sequence[Pod]) -> None:
         """A pod is queued by the most that it could gain, and is fitted once it comes first."""
-        offenders, failures = self._offenders, Counter[str]()
+        offenders, failures, put_back = self._offenders, Counter[str](), Counter[str]()
         queue = [(-offenders.most_gain(pod), self._dearness(pod), pod) for pod in pods]
         heapq.heapify(queue)
         while queue and not self.is_full:
@@ -115,11 +116,13 @@ class Search:
                     failures[owner_key(pod)] += isinstance(self.verdict_on(pod), Candidate)
                     continue
                 gain = options.best_gain
-            if options and (not queue or gain >= -queue[0][0]):
+            is_best = not queue or gain >= -queue[0][0]
+            if options and (is_best or put_back[owner_key(pod)] >= _MOST_PUT_BACK_A_WORKLOAD):
                 self._add(
                     options, best_target(self._draft, options.candidate, options.best_targets)
                 )
             else:
+                put_back[owner_key(pod)] += options is not None
                 heapq.heappush(queue, (-gain, dearness, pod))
 
     def _dearness(self, pod: Pod) -> tuple[int, float, str]:
