@@ -73,7 +73,10 @@ async def test_if_the_first_move_fails_the_second_is_refused(full_pair, swap, co
     full_pair.lab.kubelet.broken_nodes.add("n1")
     full_pair.configure(moving={"ready_timeout": "1s"})
     async with full_pair.witness(busy=1, idle=1) as endpoints:
-        assert await swap(full_pair) == [("undone", "ready-timeout"), ("refused", code)]
+        first, second = await swap(full_pair)
+        # The same second bounds the wait to be scheduled, which a busy machine can outlast.
+        assert first in [("undone", "ready-timeout"), ("undone", "schedule-timeout")]
+        assert second == ("refused", code)
         await full_pair.ends_up(**AS_IT_WAS)
     assert endpoints.dips == {}
 
