@@ -26,6 +26,9 @@ _SHIFT_SECONDS = 20
 # So that the dashboard is full, as after some days of real work, before the warming up ends.
 _FEW_MOVES_KEPT = {"DASHBOARD__MAX_MOVES": "200"}
 _SLACK = 0.01  # an allocator's own drift
+# CPython doubles its table of interned strings once, at any time, and that alone is over `_SLACK`.
+_ONE_OFF_MEBIBYTES = 1
+_REDIS_KEYS = "Redis, keys"
 
 
 def levels(samples: Sequence[float]) -> list[float]:
@@ -33,15 +36,12 @@ def levels(samples: Sequence[float]) -> list[float]:
     return [statistics.median(samples[part * size : (part + 1) * size]) for part in range(_PARTS)]
 
 
-def keeps_growing(samples: Sequence[float]) -> bool:
-    """Whether the second half rises at a pace that would add `_SLACK` over it.
-
-    Its largest rise is left out, as one step is no leak: CPython doubles its table of interned
-    strings once, at any time, and that alone is over 1%.
-    """
+def keeps_growing(samples: Sequence[float], one_off: float = 0) -> bool:
+    """Whether the second half adds over `_SLACK`, less one step of at most `one_off`."""
     warm = levels(samples)[_PARTS // 2 - 1 :]
-    rises = sorted(later - earlier for earlier, later in itertools.pairwise(warm))
-    return statistics.mean(rises[:-1]) * len(rises) > warm[0] * _SLACK
+    *others, largest = sorted(later - earlier for earlier, later in itertools.pairwise(warm))
+    step = min(one_off, largest - statistics.mean(others))
+    return warm[-1] - warm[0] - step > warm[0] * _SLACK
 
 
 async def lowest_mebibytes(pids: Mapping[str, int], seconds: float) -> dict[str, float]:
@@ -62,9 +62,7 @@ async def soak(minutes: float, logs: Path) -> list[str]:
                 pids = {name: rig.replicas.processes.pid(name) for name in rig.replicas}
                 for name, lowest in (await lowest_mebibytes(pids, minutes * 60 / _SAMPLES)).items():
                     series[f"{name}, MiB"].append(lowest)
-                series["Redis, keys"].append(
-                    await rig.redis.ask(await rig.redis.master(), "DBSIZE")
-                )
+                series[_REDIS_KEYS].append(await rig.redis.ask(await rig.redis.master(), "DBSIZE"))
                 (logs / "samples.json").write_text(json.dumps(series))
                 if harm := rig.harm():  # no need to wait for hours
                     return harm
@@ -80,7 +78,11 @@ async def soak(minutes: float, logs: Path) -> list[str]:
     reviews = sum(record.kind == "review" for record in rig.tap.audit_records)
     print("Moves:", counts(rig.moves_by_strategy()))
     print("Seen:", counts({**rig.seen(), "review": reviews}))
-    growing = (f"{name} keeps growing" for name, each in series.items() if keeps_growing(each))
+    growing = (
+        f"{name} keeps growing"
+        for name, samples in series.items()
+        if keeps_growing(samples, one_off=0 if name == _REDIS_KEYS else _ONE_OFF_MEBIBYTES)
+    )
     return [*growing, *rig.violations()]
 
 

@@ -419,11 +419,19 @@ def test_the_soak_tells_a_leak_from_warming_up():
     assert not keeps_growing([100 + min(sample, 60) for sample in range(180)])
 
 
-def test_the_soak_finds_a_leak_of_one_percent_in_its_second_half():
-    assert keeps_growing([100 + 1.1 * sample / 90 for sample in range(180)])
-    assert not keeps_growing([100 + 0.9 * sample / 90 for sample in range(180)])
+@pytest.mark.parametrize("one_off", [0, 1])
+def test_the_soak_finds_a_leak_of_one_percent_in_its_second_half(one_off):
+    assert keeps_growing([100 + 1.1 * sample / 90 for sample in range(180)], one_off)
+    assert not keeps_growing([100 + 0.9 * sample / 90 for sample in range(180)], one_off)
 
 
-def test_the_soak_tells_a_leak_from_one_step():
-    assert not keeps_growing([100 + 2 * (sample > 100) for sample in range(180)])
-    assert keeps_growing([100 + 2 * (sample > 100) + 2 * (sample > 160) for sample in range(180)])
+def test_the_soak_allows_one_step_of_the_given_size_and_no_more():
+    one_step = [80 + 0.9 * (sample > 100) for sample in range(180)]
+    assert not keeps_growing(one_step, one_off=1)
+    assert keeps_growing(one_step)
+    two_steps = [level + 0.9 * (sample > 160) for sample, level in enumerate(one_step)]
+    assert keeps_growing(two_steps, one_off=1)
+
+
+def test_the_soak_finds_a_leak_that_begins_in_its_last_part():
+    assert keeps_growing([80 + max(0, sample - 150) / 5 for sample in range(180)], one_off=1)
