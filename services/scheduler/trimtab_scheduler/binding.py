@@ -14,7 +14,8 @@ _TRIES = 4
 async def bind(api: Api, cache: Cache, unaudited: UnauditedBindings, pod: Pod, node: str) -> None:
     """Bind a pod that is assumed on the node. If that fails, forget it and raise."""
     path = PODS.path(pod.namespace, pod.name, "binding")
-    body = {"metadata": {"name": pod.name, "uid": pod.uid}, "target": {"name": node}}
+    target = {"kind": "Node", "name": node}  # with no kind, the pod gets no topology labels
+    body = {"metadata": {"name": pod.name, "uid": pod.uid}, "target": target}
     binding, retry = Binding.of(pod, node), Retry(first=0.2, longest=2)
     await unaudited.add(binding)
     for tries in range(1, _TRIES + 1):

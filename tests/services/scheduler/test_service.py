@@ -202,6 +202,16 @@ async def test_the_role_of_0_1_0_still_places_pods_and_the_rest_say_what_it_lack
     await why_it_waits(scene, "late", saying="may not read storageclasses")
 
 
+async def test_admission_is_told_that_the_target_is_a_node(scene):
+    """Only then does the API server copy the node's zone and region to the pod's labels."""
+    targets = []
+    await install_webhook(scene, lambda item: targets.append(item.get("target")), "pods/binding")
+    await schedule(scene)
+    await submit(scene, "web", **on("n2"))
+    assert await node_of(scene, "web") == "n2"
+    assert targets[-1] == {"kind": "Node", "name": "n2"}
+
+
 async def test_a_binding_that_is_refused_frees_its_room_and_is_tried_again(scene):
     denials = {("Binding", "first"): "not yet"}
 
