@@ -106,7 +106,7 @@ class Scheduler:
         else:
             self._queue.delete(key)
             self._reports.forget(key)
-            self._decider.pauses.forget(key)
+            self._decider.pauses.note_fate(key, pod, time.monotonic())
             self._cache.volume_failures.pop(key, None)
 
     def _on_node(self, name: str) -> None:

@@ -16,11 +16,12 @@ from trimtab_scheduler.preemption import preemptor
 from trimtab_scheduler.preemption.pauses import Pauses
 
 FIRST, SECOND = "old-5d8f-1", "old-5d8f-0"  # the order in which they are deleted
+REJECTED = PodStatus(phase="Failed", reason="OutOfcpu")
 
 
-def ours(name, cpu, priority=0):
+def ours(name, cpu, priority=0, owner=None):
     spec = asking(cpu=cpu) | {"schedulerName": "trimtab", "priority": priority}
-    return pending(name, spec, app=name)
+    return pending(name, spec, app=name, owner=owner)
 
 
 @pytest.fixture
@@ -100,6 +101,24 @@ async def test_a_pod_whose_room_another_scheduler_keeps_taking_stops_at_three_vi
     assert len(stub.deleted) == 3
 
 
+async def test_a_workload_whose_preemptors_the_kubelet_keeps_rejecting_stops_at_three_victims(stub):
+    async def lose_the_race(number):
+        name = f"urgent{number}"
+        await until(lambda: len(stub.deleted) > number, "a victim", 10)
+        stub.remove(stub.deleted[number])
+        await until(lambda: stub.stored(name).spec.node_name, "the pod to be bound", 10)
+        stub.store(pending(f"theirs{number}", asking(cpu="5") | {"nodeName": "n0"}))
+        stub.store(replace(stub.stored(name), status=REJECTED))
+
+    for number in range(3):
+        stub.store(ours(f"urgent{number}", "5", 100, owner="urgent"))
+        await lose_the_race(number)
+    stub.store(ours("last", "5", 100, owner="urgent"))
+    await stub.says("last", "can take it")
+    assert "in vain" in stub.messages["last"]
+    assert len(stub.deleted) == 3
+
+
 async def test_a_pod_keeps_its_room_while_pdbs_cannot_be_read(stub):
     stub.store(ours("urgent", "10", 100))
     await until(lambda: len(stub.deleted) == 2, "the victims")
@@ -151,3 +170,34 @@ def test_the_pause_doubles_with_each_preemption_in_vain_and_spares_a_successor()
         pauses.note_room_given_up(pod, now + 1)
         assert (pauses.is_paused(pod, end - 1), pauses.is_paused(pod, end)) == (True, False)
     assert not pauses.is_paused(replace(pod, metadata=replace(pod.metadata, uid="next")), 1000)
+
+
+def preempt_and_end(pauses, statuses, now):
+    for number, status in enumerate(statuses):
+        pod = ours(f"urgent{number}", "1", owner="urgent")
+        pauses.note_victims(pod, now)
+        pauses.note_fate(pod.key, replace(pod, status=status), now)
+
+
+@pytest.mark.parametrize(
+    ("statuses", "is_paused"),
+    [
+        ([REJECTED] * 3, True),
+        ([REJECTED] * 2, False),
+        ([REJECTED, REJECTED, PodStatus(phase="Running"), REJECTED], False),
+        ([PodStatus(phase="Pending")] * 9, False),
+        ([PodStatus(phase="Failed")] * 9, False),
+    ],
+)
+def test_only_rejections_in_a_row_pause_a_workload_and_no_other(statuses, is_paused):
+    pauses = Pauses()
+    preempt_and_end(pauses, statuses, 0)
+    assert pauses.is_paused(ours("next", "1", owner="urgent"), 1) == is_paused
+    assert not pauses.is_paused(ours("other", "1", owner="other"), 1)
+
+
+def test_a_workloads_pause_doubles_once_for_a_burst_and_is_forgotten_in_time():
+    pauses, pod = Pauses(), ours("next", "1", owner="urgent")
+    for now, end in ((0, 300), (1000, 1600), (9000, 9300)):
+        preempt_and_end(pauses, [REJECTED] * 9, now)
+        assert (pauses.is_paused(pod, end - 1), pauses.is_paused(pod, end)) == (True, False)

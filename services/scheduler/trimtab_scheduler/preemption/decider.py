@@ -24,7 +24,7 @@ class Decider:
         if decision := decide_without_search(pod, cache, settings):
             return decision
         if self.pauses.is_paused(pod, time.monotonic()):
-            return Decision("Its last victims made way in vain, so for now it preempts no more.")
+            return Decision("Earlier victims made way in vain, so for now it preempts no more.")
         found = await self._search.best_candidate(pod, epoch)
         if cache.cluster.pods.get(pod.key) != pod:
             return None
