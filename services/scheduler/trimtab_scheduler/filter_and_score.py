@@ -19,10 +19,11 @@ from trimtab.settings.scheduler import Scheduler
 from trimtab_scheduler import USE_KUBE_SCHEDULER
 from trimtab_scheduler.bwna import bwna
 from trimtab_scheduler.cache import Cache
-from trimtab_scheduler.default_spread import ZONE, peers_of, spread_costs
+from trimtab_scheduler.default_spread import peers_of, spread_costs
 from trimtab_scheduler.pod_filter import placement_without, yielding_nominees
 from trimtab_scheduler.preferences import InterPodPreferences, node_preference_costs
 from trimtab_scheduler.volumes import claims
+from trimtab_scheduler.volumes.failures import volume_failures_near
 
 _VOLUME_FAILURE_POINTS = 10_000  # more than any difference in score
 
@@ -99,17 +100,7 @@ class FilterAndScore:
         return scores
 
     def volume_failure_penalties(self, pod: Pod) -> Floats:
-        """A provisioner that gave up on a node is asked for another, and another zone first.
-
-        kube-scheduler leaves that to its random choice among equal nodes. Ours is never random.
-        """
-        table = self._cache.arrays.table
-        failures = np.zeros(len(table), np.int64)
-        for node, times in self._cache.volume_failures.get(pod.key, {}).items():
-            if node in table.rows:
-                failures[table.rows[node]] = times
-        in_zone = table.domains(ZONE).totals_by_node(failures)
-        return _VOLUME_FAILURE_POINTS * (failures + in_zone).astype(np.float64)
+        return _VOLUME_FAILURE_POINTS * volume_failures_near(pod, self._cache).astype(np.float64)
 
     def sibling_penalty(self, info: PodInfo, node: str) -> float:
         """What one node loses in `scores` for the pod's siblings that it holds."""

@@ -3,10 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
-from trimtab.base.arrays import Mask
+from trimtab.base.arrays import Counts, Mask
 from trimtab.cluster.needs import Needs
 from trimtab.cluster.state import PlacedPod
 from trimtab.fit.attachments import claims_of
@@ -18,6 +19,7 @@ from trimtab.guards.placeholders import placeholders_of
 from trimtab.objects.pods import Pod
 from trimtab_scheduler.cache import Cache
 from trimtab_scheduler.volumes import claims
+from trimtab_scheduler.volumes.failures import volume_failures_near
 from trimtab_scheduler.volumes.in_use import VolumesInUse
 from trimtab_scheduler.volumes.late_binding import LateBinding
 from trimtab_scheduler.volumes.promise import VolumePromise
@@ -78,6 +80,10 @@ class PodFilter:
                 self._suppose_inter_pod(nominee, -1)
                 if key not in yielding:
                     self._nominated_neighbours[nominee.node].append(nominee)
+
+    @cached_property
+    def volume_failures(self) -> Counts:
+        return volume_failures_near(self.pod, self._cache)
 
     def fit(self) -> Fit:
         table = self.placement.table

@@ -1,5 +1,7 @@
 """Choosing victims: what kube-scheduler has no say in. The agreement benchmark has the rest."""
 
+from collections import Counter
+
 import pytest
 from msgspec.structs import replace
 
@@ -42,6 +44,19 @@ async def test_a_burst_spends_a_pdbs_budget_once(new_scheduler):
     both = [*first.candidate.victims, *last_resort.candidate.victims]
     scheduler.cache.budgets.refund(both)
     assert scheduler.cache.budgets.violating(both) == {"shop/db-5d8f-1"}
+
+
+@pytest.mark.parametrize(("spare", "node"), [(1, "n2"), (0, "n1")])
+async def test_it_preempts_away_from_where_its_volume_failed_unless_that_breaks_a_pdb(
+    new_scheduler, spare, node
+):
+    world = World()
+    world.app("batch", ["n0", "n1"], spec=WHOLE_NODE)
+    world.app("db", "n2", spec=WHOLE_NODE | {"priority": 5})
+    world.budget("db", "db", healthy=1, desired=1 - spare)
+    scheduler = new_scheduler("aab", world=world)
+    scheduler.cache.volume_failures["shop/late"] = Counter(["n0"])
+    assert (await scheduler.preempt(urgent("late"))).candidate.node == node
 
 
 async def test_only_the_pods_that_fill_the_link_are_victims(new_scheduler):

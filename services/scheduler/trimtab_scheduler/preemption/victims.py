@@ -23,14 +23,15 @@ class Candidate(NamedTuple):
     node: str
     victims: list[Pod]  # the most important first
     pdb_violations: int
+    volume_failures: int = 0  # the preemptor's, near this node: victims there may go in vain
 
     @property
     def cost(self) -> tuple[float, ...]:
         """Each part decides only among candidates that are equal in those before it."""
         first = self.victims[0]
         priorities = sum(victim.spec.priority + _PRIORITY_OFFSET for victim in self.victims)
-        count = len(self.victims)
-        return self.pdb_violations, first.spec.priority, priorities, count, -_start_time(first)
+        of_victims = first.spec.priority, priorities, len(self.victims), -_start_time(first)
+        return self.pdb_violations, self.volume_failures, *of_victims
 
 
 def is_preempted(pod: Pod) -> bool:
@@ -61,7 +62,8 @@ class Search:
         )
         rows = np.flatnonzero(pod_filter.fit_on_emptied_nodes().ok & np.isfinite(reach))
         nodes = cache.cluster.table.nodes
-        self._left = deque(nodes[row].name for row in rows[np.argsort(reach[rows], kind="stable")])
+        in_turn = rows[np.lexsort((reach[rows], pod_filter.volume_failures[rows]))]
+        self._left = deque(nodes[row].name for row in in_turn)
         self._wanted = max(_MIN_CANDIDATES, int(_CANDIDATE_SHARE * len(rows)))
         self._cache = cache
         self.best: Candidate | None = None
@@ -120,7 +122,10 @@ def candidate_on(node: str, pod_filter: PodFilter, cache: Cache) -> Candidate | 
     finally:
         trial.put_back(victims)
     pods = [each.pod for each in sorted(victims, key=_importance)]
-    return Candidate(node, pods, sum(pod.key in violating for pod in pods)) if pods else None
+    if not pods:
+        return None
+    volume_failures = pod_filter.volume_failures.item(pod_filter.placement.table.rows[node])
+    return Candidate(node, pods, sum(pod.key in violating for pod in pods), volume_failures)
 
 
 class _Trial:
