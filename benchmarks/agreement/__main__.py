@@ -43,7 +43,7 @@ async def preemption(cases: int, first_seed: int) -> list[str]:
     print(f"Other victims of the same priorities: {len(tally.other_victims)}")
     for case in tally.other_victims:
         print(f"  {case}")
-    return tally.disagreements
+    return tally.disagreements + tally.other_victims
 
 
 def _show_progress(seed: int, counts: Counter[str], disagreements: list[str]) -> None:
