@@ -15,7 +15,7 @@ from typing import NamedTuple, NoReturn
 import aiohttp
 import yaml
 
-from benchmarks.faults import etcd_watch, strategy_chores
+from benchmarks.faults import etcd_watch, scheduler_chore, strategy_chores
 from benchmarks.faults.audit_check import (
     Drained,
     discrepancies,
@@ -28,6 +28,7 @@ from benchmarks.faults.busy_cluster import POOL, SCHEDULED_APP, SHOP, BusyCluste
 from benchmarks.faults.ceiling_check import CeilingCheck
 from benchmarks.faults.load_balancer import balancing
 from benchmarks.faults.operator_shell import OperatorShell, add_account
+from benchmarks.faults.overbooking_check import OverbookingCheck
 from benchmarks.faults.replicas import Replicas, as_variables
 from benchmarks.faults.side_pool import bind_where_born
 from benchmarks.faults.tap import TopicTap
@@ -45,6 +46,7 @@ from trimtab_lab.kafka import Brokers, start_kafka
 from trimtab_lab.lab import Lab, start_lab, until
 from trimtab_lab.pipeline import Pipeline, Servers
 from trimtab_lab.processes import LOOPBACK, Processes, fetch
+from trimtab_lab.provisioner import Provisioner
 from trimtab_lab.sentinels import ReplicatedRedis, start_replicated_redis
 from trimtab_lab.servers import PrometheusServer, start_prometheus
 
@@ -102,6 +104,7 @@ class Rig:
     tap: TopicTap
     witness: Witness = field(default_factory=lambda: Witness(SCHEDULED_APP, _MOST_IN_FLIGHT))
     ceiling: CeilingCheck = field(default_factory=CeilingCheck)
+    overbooking: OverbookingCheck = field(default_factory=OverbookingCheck)
     mutation: admission.Mutation | None = None
     failures: list[str] = field(default_factory=list)
     drained: list[Drained] = field(default_factory=list)
@@ -115,8 +118,8 @@ class Rig:
             self.replicas.see_lease(item)
             self.witness.see_lease(item)
         else:
-            self.witness.see(before, after, clock.now())
-            self.ceiling.see(before, after, clock.now())
+            for check in (self.witness, self.ceiling, self.overbooking):
+                check.see(before, after, clock.now())
 
     def fail(self, what: str) -> None:
         self.failures.append(f"{clock.now():%T} {what}")
@@ -213,7 +216,8 @@ class Rig:
 
     def harm(self) -> list[str]:
         """The violations that need not wait for the moves to end."""
-        return [*self.witness.violations, *self.ceiling.violations, *self.failures]
+        checks = (self.witness, self.ceiling, self.overbooking)
+        return [*(each for check in checks for each in check.violations), *self.failures]
 
     def violations(self) -> list[str]:
         witness = self.witness
@@ -338,12 +342,14 @@ async def start_rig(
 
         tasks = await stack.enter_async_context(asyncio.TaskGroup())
         await rig.cluster.stage()
+        await lab.create(*scheduler_chore.CLASSES)
         await rig.chores.stage()
         for work in (
             etcd_watch.follow(lab.plane.etcd_url, rig.see),
             rig.tap.listen(),
             rig.cluster.churn(),
             rig.chores.run(),
+            Provisioner(lab.api, lab.cluster).run(),
             rig.supervise(),
         ):
             stack.callback(tasks.create_task(work).cancel)

@@ -10,12 +10,14 @@ from benchmarks.faults.witness import Witness
 from trimtab.base.errors import TrimtabError
 from trimtab.kube.api import ApiError
 from trimtab.objects import marks
-from trimtab.objects.kinds import DEPLOYMENTS, NODES, PODS, Json
+from trimtab.objects.kinds import DEPLOYMENTS, NODES, PODS, VOLUMES, Json
 from trimtab.objects.pods import Pod
 from trimtab_lab import manifests
 from trimtab_lab.lab import Lab, until
 
 BORN_ON = "lab.trimtab.io/born-on"  # on a pod: the node that admission binds it to
+HOSTNAME = "kubernetes.io/hostname"
+_ZONE = "topology.kubernetes.io/zone"
 TAINT = {"key": POOL, "effect": "NoSchedule"}  # it keeps the busy cluster's pods out
 _DONE_BY_A_LOST_TRY = (HTTPStatus.CONFLICT, HTTPStatus.NOT_FOUND)
 
@@ -28,7 +30,8 @@ def bind_where_born(pod: Json) -> None:
 
 
 def pool_node(name: str, pool: str, cores: int = 10) -> Json:
-    return manifests.node(name, cpu=str(cores), labels={POOL: pool}) | {"spec": {"taints": [TAINT]}}
+    labels = {POOL: pool, _ZONE: pool}
+    return manifests.node(name, cpu=str(cores), labels=labels) | {"spec": {"taints": [TAINT]}}
 
 
 def pool_app(app: str, pool: str, born_on: str, requests: float = 0.1, **uses: str) -> Json:
@@ -82,6 +85,10 @@ class SidePool:
         for app in apps:
             await self._insist("DELETE", DEPLOYMENTS.path(SHOP, app))
         await until(lambda: not any(pods_of(app, self._lab) for app in apps), "", math.inf)
+
+    async def delete_volumes(self) -> None:
+        """Each goes once its claim has."""
+        await self._insist("DELETE", VOLUMES.path())
 
     async def _only_pod(self, app: str, is_wanted: Callable[[Pod], bool]) -> Pod:
         def found() -> Pod | None:

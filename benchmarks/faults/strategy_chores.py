@@ -4,7 +4,8 @@ import json
 
 from benchmarks.faults.busy_cluster import POOL, REMOVAL_TAINT
 from benchmarks.faults.chores import Chores, Rota
-from benchmarks.faults.side_pool import SidePool, pool_app
+from benchmarks.faults.scheduler_chore import preempt_with_a_late_claim
+from benchmarks.faults.side_pool import HOSTNAME, SidePool, pool_app
 from benchmarks.faults.witness import AGED, MOST_RESTARTS, Witness
 from trimtab.base.strategy_names import STRATEGY_NAMES
 from trimtab.objects import marks
@@ -12,7 +13,6 @@ from trimtab_lab import manifests
 from trimtab_lab.kubelet import EXIT_CODE, READY, RESTARTS
 from trimtab_lab.lab import Lab
 
-_HOSTNAME = "kubernetes.io/hostname"
 _PACKED_POOL, _RENEWED_APP = "packed", "renewed"
 _RENEW_SCOPES = [
     {"pod_selector": AGED, "max_age": "1s"},
@@ -38,6 +38,7 @@ def chores_on(lab: Lab, witness: Witness) -> Chores:
         "upkeep": Rota(upkeep, rest_seconds=1, at_least=3),
         "crowded": Rota([make_room, make_room_under_our_scheduler], rest_seconds=10),
         _PACKED_POOL: Rota([pack], rest_seconds=10),
+        "contested": Rota([preempt_with_a_late_claim], rest_seconds=10),
     }
     return Chores({SidePool(name, lab, witness): rota for name, rota in rotas.items()})
 
@@ -51,7 +52,7 @@ async def evacuate(pool: SidePool) -> None:
 
 async def repair(pool: SidePool) -> None:
     misplaced = pool_app("misplaced", pool.name, pool.source)
-    misplaced["spec"]["template"]["spec"]["nodeSelector"][_HOSTNAME] = pool.target
+    misplaced["spec"]["template"]["spec"]["nodeSelector"][HOSTNAME] = pool.target
     await pool.create(misplaced)
     await pool.serves_on(pool.target, "misplaced")
 
@@ -88,7 +89,7 @@ async def make_room(pool: SidePool, scheduler: str = "default-scheduler") -> Non
     for app in ("small-1", "small-2"):
         await pool.deploy(app, pool.source, requests=4)
     big = manifests.scheduled_by(scheduler, pool_app("big", pool.name, "", requests=7))
-    big["spec"]["template"]["spec"]["nodeSelector"][_HOSTNAME] = pool.source
+    big["spec"]["template"]["spec"]["nodeSelector"][HOSTNAME] = pool.source
     await pool.create(big)
     await pool.serves_on(pool.source, "big")
 

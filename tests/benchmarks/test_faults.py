@@ -29,3 +29,4 @@ async def test_the_pipeline_recovers_from_each_fault_and_does_no_harm(tmp_path):
     assert [name for name, _ in report.recoveries] == FAULTS
     assert report.seen["hand over"] >= len(FAULTS)
     assert report.seen["rollouts"]
+    assert report.seen["preemptions"]
