@@ -17,7 +17,7 @@ class OverbookingCheck:
     def see(self, before: Json | None, after: Json | None, at: datetime) -> None:
         match before, after:
             case _, {"kind": "Node", "metadata": {"name": name}, "status": {"allocatable": size}}:
-                self._allocatable[name] = _millicores(size["cpu"])
+                self._allocatable[name] = parse_quantity(size["cpu"]).units("cpu")
             case {"kind": "Node", "metadata": {"name": name}}, None:
                 self._allocatable.pop(name, None)
             case {"kind": "Pod", "metadata": {"uid": uid}}, None:
@@ -32,14 +32,10 @@ class OverbookingCheck:
 
     def _check_binding(self, name: str, node: str, at: datetime) -> None:
         millicores = sum(
-            _millicores(container["resources"].get("requests", {}).get("cpu", "0"))
+            parse_quantity(container["resources"].get("requests", {}).get("cpu", "0")).units("cpu")
             for pod in self._pods.values()
             if pod["spec"]["nodeName"] == node
             for container in pod["spec"]["containers"]
         )
         if node in self._allocatable and millicores > self._allocatable[node]:
             self.violations.append(f"{at:%T} {name} overbooked {node}, to {millicores}m of CPU")
-
-
-def _millicores(cpu: str) -> int:
-    return round(1000 * float(parse_quantity(cpu)))

@@ -23,9 +23,6 @@ from trimtab_scheduler.default_spread import peers_of, spread_costs
 from trimtab_scheduler.pod_filter import placement_without, yielding_nominees
 from trimtab_scheduler.preferences import InterPodPreferences, node_preference_costs
 from trimtab_scheduler.volumes import claims
-from trimtab_scheduler.volumes.failures import volume_failures_near
-
-_VOLUME_FAILURE_POINTS = 10_000  # more than any difference in score
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,9 +95,6 @@ class FilterAndScore:
             on_node = np.bincount(rows, np.fromiter(siblings.values(), float), len(scores) + 1)
             scores -= settings.siblings / siblings.total() * on_node[:-1]
         return scores
-
-    def volume_failure_penalties(self, pod: Pod) -> Floats:
-        return _VOLUME_FAILURE_POINTS * volume_failures_near(pod, self._cache).astype(np.float64)
 
     def sibling_penalty(self, info: PodInfo, node: str) -> float:
         """What one node loses in `scores` for the pod's siblings that it holds."""

@@ -25,6 +25,7 @@ from trimtab_scheduler.volumes.claims import has_storage
 from trimtab_scheduler.volumes.promise import VolumePromise
 
 SHARED_SEARCH_SECONDS = 1  # after this, search again, to find nodes that have been freed since
+_VOLUME_FAILURE_POINTS = 10_000  # more than any difference in score
 _MAX_POD_GROUPS = 1024
 _BEST_SCORE = 100  # on the scale of `min_node_score`, a search's best node has this
 
@@ -142,7 +143,7 @@ class NodeFinder:
             return ScheduleResult(nominated, "nomination", None, pod_filter.volumes_on(nominated))
         node_scores = self._filter_and_score.node_scores(info)
         if failed_on:
-            node_scores -= self._filter_and_score.volume_failure_penalties(pod)
+            node_scores -= _VOLUME_FAILURE_POINTS * pod_filter.volume_failures
         result = self._best_node(info, fit, node_scores, arrays)
         if isinstance(result, Unschedulable):
             return result
