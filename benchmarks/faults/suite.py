@@ -44,7 +44,8 @@ async def run(rig: Rig, names: Sequence[str], seed: int, minutes: float = math.i
             _say(f"{number}. After {step.action}, in a move of {strategy}: {name}")
             lift = await BY_NAME[name](rig, rng)
             recoveries.append((name, seconds := await rig.recover()))
-            _say(f"It recovered in {seconds:.1f}s. Violations so far: {len(rig.harm())}.")
+            harm = "; ".join(rig.harm()) or "none"
+            _say(f"It recovered in {seconds:.1f}s. Violations so far: {harm}.")
             if lift:
                 lift()
             await rig.become_whole()
