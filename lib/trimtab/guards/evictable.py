@@ -6,6 +6,7 @@ from datetime import datetime
 from trimtab.base.refusal import Refusal
 from trimtab.cluster.state import Cluster, owner_key
 from trimtab.guards import local_data, opt_outs, pdbs, pods
+from trimtab.guards.serving import is_stranded, serves
 from trimtab.objects.pods import Pod, Template
 from trimtab.settings import Settings
 from trimtab.workloads.lookup import workload_if_any
@@ -33,13 +34,14 @@ def why_quorum_is_at_stake(pod: Pod, cluster: Cluster) -> Refusal | None:
     """
     workload = workload_if_any(pod, cluster)
     top = workload.top if workload else None
-    if not (workload and top and pod.ready) or pdbs.selecting(
-        pod, cluster.pdbs.within(pod.namespace)
-    ):
+    has_a_pdb = pdbs.selecting(pod, cluster.pdbs.within(pod.namespace))
+    if has_a_pdb or not (workload and top and serves(pod, cluster)):
         return None
-    ready = sum(replica.ready for replica in cluster.pods_by_owner[owner_key(pod)])
+    replicas = cluster.pods_by_owner[owner_key(pod)]
+    ready = sum(replica.ready for replica in replicas)
     if top is not workload.owner:  # in a rollout, other ReplicaSets have some of its pods
         ready = max(ready, top.status.ready_replicas)
+    ready -= sum(is_stranded(replica, cluster) for replica in replicas)
     wanted = top.spec.replicas
     if ready >= wanted or ready - 1 > wanted / 2:
         return None

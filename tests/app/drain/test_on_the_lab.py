@@ -5,7 +5,9 @@ import signal
 
 import pytest
 
+from tests.services.executor.helpers import budget_counts
 from tests.support.custom_resources import eventually
+from tests.support.world import ZONE
 from trimtab.kube.executors import ExecutorFinder
 from trimtab.objects import marks
 from trimtab.objects.kinds import EVENTS, NODES, PODS
@@ -78,6 +80,23 @@ async def test_a_drain_surges_by_real_load_lists_the_rest_and_then_evicts_it(ope
     second = await scene.trimtab("drain", "n1", "--evict")
     assert (second.code, second.out) == (0, "Drained n1: 0 pods moved, 1 evicted, 0 left.\n")
     assert await pods_on(scene, "n1") == []
+
+
+async def test_no_eviction_counts_on_a_replica_whose_node_has_gone(operator):
+    scene = operator
+    pod, *_ = await scene.app("db", ["n1", "n2", "n3"], strategy={"type": "Recreate"})
+    await scene.budget("db", minAvailable=2)
+    await budget_counts(scene, "db", healthy=3, of=3)
+    await scene.lab.add_nodes(manifests.node("n4", labels={ZONE: "another"}))
+    # Its pod shows as Ready until it is collected, at least 40 s later.
+    await scene.api.request("DELETE", NODES.path("", "n2"))
+    scene.configure(planning={"evict": True})
+
+    moving = await scene.move(pod, "n4")
+    assert (moving.code, "on a node that is not Ready" in moving.out + moving.err) == (1, True)
+    draining = await scene.trimtab("drain", "n1", "--evict", "--force", "-o", "json")
+    assert [left["code"] for left in draining.json()["left"]] == ["pdb-exhausted"]
+    assert await pods_on(scene, "n1") == [pod.key]
 
 
 async def test_without_the_right_to_cordon_nothing_changes(scene):

@@ -8,6 +8,7 @@ from trimtab.base import clock
 from trimtab.base.errors import TrimtabError
 from trimtab.base.refusal import Refusal
 from trimtab.cluster.state import Cluster
+from trimtab.guards.serving import why_a_sibling_is_down, why_too_few_serve_for_its_pdb
 from trimtab.guards.underway import old_pod
 from trimtab.kube.api import Api, ApiError
 from trimtab.messages.move import RENEW, Move
@@ -41,8 +42,10 @@ async def move_by_eviction(
     annotations: Mapping[str, str] = EMPTY,
 ) -> Outcome:
     """`cluster` must be kept up to date meanwhile. The `annotations` go on the replacement."""
+    if down := why_a_sibling_is_down(pod, cluster):
+        return refused(down)
     earlier_uids = {sibling.uid for sibling in cluster.pods_by_owner[move.owner_key]}
-    refusal = await _try_to_evict(api, pod)
+    refusal = await _try_to_evict(api, cluster, pod)
     return refusal or await wait_for_replacement(
         api, cluster, move, earlier_uids, timing, annotations
     )
@@ -55,7 +58,7 @@ async def evict_and_see_it_go(
     pod = old_pod(move, cluster)
     if pod is None:
         return refused(Refusal("the pod has gone", code="pod-gone"), BackoffScope.NONE)
-    if refusal := await _try_to_evict(api, pod):
+    if refusal := await _try_to_evict(api, cluster, pod):
         return refusal
     evicted_at = clock.now()
     while (shown := cluster.pods.get(pod.key)) and shown.uid == pod.uid:
@@ -66,8 +69,10 @@ async def evict_and_see_it_go(
     return Outcome("moved", "evicted")
 
 
-async def _try_to_evict(api: Api, pod: Pod) -> Outcome | None:
-    """Returns the outcome if the API server refuses."""
+async def _try_to_evict(api: Api, cluster: Cluster, pod: Pod) -> Outcome | None:
+    """Returns the outcome if the eviction is refused."""
+    if too_few := why_too_few_serve_for_its_pdb(pod, cluster):
+        return refused(too_few)
     try:
         await evict(api, pod)
     except ApiError as error:

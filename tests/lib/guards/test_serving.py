@@ -1,0 +1,50 @@
+"""Pods that still show as Ready on a lost node."""
+
+import pytest
+
+from tests.support.world import World, key_of, merge
+from trimtab.guards.evictable import why_quorum_is_at_stake
+from trimtab.guards.serving import why_a_sibling_is_down, why_too_few_serve_for_its_pdb
+
+SILENT = {"status": {"conditions": [{"type": "Ready", "status": "Unknown"}]}}
+
+
+def three_nodes():
+    world = World()
+    return world, [world.node(name) for name in "abc"]
+
+
+def code(check, world, pod):
+    cluster = world.cluster()
+    refusal = check(cluster.pods.get(key_of(pod)), cluster)
+    return refusal and refusal.code
+
+
+@pytest.mark.parametrize(
+    ("check", "expected"),
+    [
+        (why_too_few_serve_for_its_pdb, "pdb-exhausted"),
+        (why_a_sibling_is_down, "replicas-not-ready"),
+        (why_quorum_is_at_stake, "replicas-not-ready"),
+    ],
+)
+def test_a_replica_on_a_lost_node_keeps_the_others_from_eviction_but_may_go_itself(check, expected):
+    world, nodes = three_nodes()
+    first, stranded, _ = world.stateful("db", ["a", "b", "c"]).pods
+    if check is why_too_few_serve_for_its_pdb:
+        world.budget("db", "db", healthy=3, desired=2)
+    assert code(check, world, first) is None
+    merge(nodes[1], SILENT)
+    assert (code(check, world, first), code(check, world, stranded)) == (expected, None)
+
+
+@pytest.mark.parametrize(("desired", "expected"), [(1, None), (2, "pdb-exhausted")])
+def test_a_pdb_is_counted_over_all_of_its_workloads_and_no_other(desired, expected):
+    world, nodes = three_nodes()
+    racks = [world.stateful(f"rack-{node}", node).pod for node in "abc"]
+    for pod in racks:
+        pod["metadata"]["labels"]["app"] = "db"
+    world.app("web", "c")
+    world.budget("db", "db", healthy=3, desired=desired)
+    merge(nodes[1], SILENT)
+    assert code(why_too_few_serve_for_its_pdb, world, racks[0]) == expected
