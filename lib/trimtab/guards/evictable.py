@@ -6,7 +6,7 @@ from datetime import datetime
 from trimtab.base.refusal import Refusal
 from trimtab.cluster.state import Cluster, owner_key
 from trimtab.guards import local_data, opt_outs, pdbs, pods
-from trimtab.guards.serving import is_stranded, serves
+from trimtab.guards.serving import serves, stranded_pods, why_pdb_counts_on_stranded
 from trimtab.objects.pods import Pod, Template
 from trimtab.settings import Settings
 from trimtab.workloads.lookup import workload_if_any
@@ -37,11 +37,11 @@ def why_quorum_is_at_stake(pod: Pod, cluster: Cluster) -> Refusal | None:
     has_a_pdb = pdbs.selecting(pod, cluster.pdbs.within(pod.namespace))
     if has_a_pdb or not (workload and top and serves(pod, cluster)):
         return None
-    replicas = cluster.pods_by_owner[owner_key(pod)]
-    ready = sum(replica.ready for replica in replicas)
+    ready = sum(replica.ready for replica in cluster.pods_by_owner[owner_key(pod)])
     if top is not workload.owner:  # in a rollout, other ReplicaSets have some of its pods
         ready = max(ready, top.status.ready_replicas)
-    ready -= sum(is_stranded(replica, cluster) for replica in replicas)
+    with_a_stranded_pod = (workload_if_any(each, cluster) for each in stranded_pods(cluster))
+    ready -= sum(each.ref == workload.ref for each in with_a_stranded_pod if each)
     wanted = top.spec.replicas
     if ready >= wanted or ready - 1 > wanted / 2:
         return None
@@ -58,5 +58,7 @@ def why_pdb_forbids_eviction(pod: Pod, cluster: Cluster) -> Refusal | None:
         return refusal
     if not pod.ready:  # the API server decides, by the PDB's unhealthyPodEvictionPolicy
         return None
-    status, refusal = its_pdbs[0].status, pdbs.why_exhausted(its_pdbs[0], "evict")
-    return refusal and replace(refusal, transient=status.current_healthy < status.expected_pods)
+    pdb = its_pdbs[0]
+    if refusal := pdbs.why_exhausted(pdb, "evict"):
+        return replace(refusal, transient=pdb.status.current_healthy < pdb.status.expected_pods)
+    return why_pdb_counts_on_stranded(pdb, stranded_pods(cluster)) if serves(pod, cluster) else None

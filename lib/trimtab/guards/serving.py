@@ -1,27 +1,46 @@
-"""Which pods really serve, for the last look before an eviction.
+"""Which pods really serve, and so may be counted on by an eviction.
 
 When a node is lost, Kubernetes marks its pods unready one by one, and only then does a PDB count
-them out. If the node was already not Ready for another reason, it may never mark them.
+them out. If the node was already not Ready for another reason, it may never mark them. Until then
+they are stranded: they show as Ready, on a node that is not Ready or has been deleted.
 """
+
+from collections.abc import Iterable
 
 from trimtab.base.refusal import Refusal
 from trimtab.cluster.state import Cluster, owner_key
 from trimtab.guards import pdbs
+from trimtab.objects.pdbs import PodDisruptionBudget
 from trimtab.objects.pods import Pod
 
 
-def is_stranded(pod: Pod, cluster: Cluster) -> bool:
-    """Whether it still shows as Ready, on a node that is not Ready or has been deleted."""
-    node = cluster.nodes.get(pod.spec.node_name)
-    return pod.ready and not (node and node.ready)
-
-
 def serves(pod: Pod, cluster: Cluster) -> bool:
-    return pod.ready and not is_stranded(pod, cluster)
+    return pod.ready and _is_up(pod.spec.node_name, cluster)
+
+
+def stranded_pods(cluster: Cluster) -> list[Pod]:
+    lost = (node for node in cluster.pods_by_node.groups if not _is_up(node, cluster))
+    return [pod for node in lost for pod in cluster.pods_by_node[node] if pod.ready]
+
+
+def why_a_sibling_is_stranded(pod: Pod, stranded: Iterable[Pod]) -> Refusal | None:
+    owner = owner_key(pod)
+    sibling = next((other for other in stranded if owner_key(other) == owner), None)
+    return _sibling_is_down(sibling) if sibling else None
+
+
+def why_pdb_counts_on_stranded(pdb: PodDisruptionBudget, stranded: Iterable[Pod]) -> Refusal | None:
+    counted = [
+        pod for pod in stranded if pod.namespace == pdb.namespace and pdbs.selecting(pod, [pdb])
+    ]
+    if counted and len(counted) >= pdb.status.disruptions_allowed:
+        reason = f"PDB {pdb.name} still counts {counted[0].name}, whose node is not Ready"
+        return Refusal(reason, code="pdb-exhausted", transient=True)
+    return None
 
 
 def why_too_few_serve_for_its_pdb(pod: Pod, cluster: Cluster) -> Refusal | None:
-    """The Eviction API goes by the PDB's status, so it would let this pod go regardless."""
+    """A count of our own, as the PDB's status lags. It reads the whole namespace, so it is slow."""
     if not serves(pod, cluster):
         return None
     for pdb in pdbs.selecting(pod, cluster.pdbs.within(pod.namespace)):
@@ -36,8 +55,16 @@ def why_too_few_serve_for_its_pdb(pod: Pod, cluster: Cluster) -> Refusal | None:
 def why_a_sibling_is_down(pod: Pod, cluster: Cluster) -> Refusal | None:
     if not serves(pod, cluster):
         return None
-    for sibling in cluster.pods_by_owner[owner_key(pod)]:
-        if sibling.live and not serves(sibling, cluster):
-            state = "on a node that is not Ready" if sibling.ready else "not Ready"
-            return Refusal(f"its replica {sibling.name} is {state}", code="replicas-not-ready")
-    return None
+    siblings = cluster.pods_by_owner[owner_key(pod)]
+    down = next((each for each in siblings if each.live and not serves(each, cluster)), None)
+    return _sibling_is_down(down) if down else None
+
+
+def _sibling_is_down(sibling: Pod) -> Refusal:
+    state = "on a node that is not Ready" if sibling.ready else "not Ready"
+    return Refusal(f"its replica {sibling.name} is {state}", code="replicas-not-ready")
+
+
+def _is_up(name: str, cluster: Cluster) -> bool:
+    node = cluster.nodes.get(name)
+    return node is not None and node.ready

@@ -159,6 +159,19 @@ def test_a_short_workload_with_no_pdb_keeps_its_majority_unless_forced():
     assert summary(decisions(world, evict=True, force=True), 601)["evict"] == 1
 
 
+@pytest.mark.parametrize("has_a_pdb", [False, True])
+def test_a_replica_on_a_lost_node_is_waited_for_though_it_shows_as_ready(has_a_pdb):
+    world = going_and_spare(**CORDONED)
+    node = world.node("lost")
+    world.stateful("db", ["going", "lost", "spare"])
+    if has_a_pdb:
+        world.budget("db", "db", healthy=3, desired=2)
+    assert summary(decisions(world, evict=True), 0) == {"evict": 1}
+    merge(node, UNREADY)
+    drain, code = decisions(world, evict=True, timeout=300), ["replicas-not-ready"]
+    assert [summary(drain, at) for at in (299, 301)] == [{"wait": code}, {"stay": code}]
+
+
 def test_a_pod_that_only_an_unfit_node_would_take_is_evicted_only_by_force():
     world = World()
     world.node("going", **CORDONED)

@@ -94,8 +94,10 @@ async def test_no_eviction_counts_on_a_replica_whose_node_has_gone(operator):
 
     moving = await scene.move(pod, "n4")
     assert (moving.code, "on a node that is not Ready" in moving.out + moving.err) == (1, True)
+    scene.configure(moving={"patience": "1s"})
     draining = await scene.trimtab("drain", "n1", "--evict", "--force", "-o", "json")
-    assert [left["code"] for left in draining.json()["left"]] == ["pdb-exhausted"]
+    (left,) = draining.json()["left"]
+    assert "PDB db still counts" in left["reason"]
     assert await pods_on(scene, "n1") == [pod.key]
 
 

@@ -43,7 +43,7 @@ async def move_by_eviction(
 ) -> Outcome:
     """`cluster` must be kept up to date meanwhile. The `annotations` go on the replacement."""
     if down := why_a_sibling_is_down(pod, cluster):
-        return refused(down)
+        return refused(down, BackoffScope.NONE)
     earlier_uids = {sibling.uid for sibling in cluster.pods_by_owner[move.owner_key]}
     refusal = await _try_to_evict(api, cluster, pod)
     return refusal or await wait_for_replacement(
@@ -72,7 +72,7 @@ async def evict_and_see_it_go(
 async def _try_to_evict(api: Api, cluster: Cluster, pod: Pod) -> Outcome | None:
     """Returns the outcome if the eviction is refused."""
     if too_few := why_too_few_serve_for_its_pdb(pod, cluster):
-        return refused(too_few)
+        return refused(too_few, BackoffScope.NONE)
     try:
         await evict(api, pod)
     except ApiError as error:

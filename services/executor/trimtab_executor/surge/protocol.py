@@ -193,7 +193,7 @@ def _undo_with_needed_stand_in(
     deleted, so that the PDB can refuse. If no replica is ready it stays, and the move is held.
     """
     out_of_patience = deadlines.is_out_of_patience(situation, stand_in, timing)
-    a_replica_is_ready = situation.ready_or_withdrawn_replicas > 0
+    a_replica_is_ready = situation.dependable_replicas > 0
     if out_of_patience and a_replica_is_ready:
         evict = SurgeStep(Action.EVICT_STAND_IN, cause)
         return _withdraw_stand_in(situation, stand_in, cause, timing) or evict

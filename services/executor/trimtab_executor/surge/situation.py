@@ -82,6 +82,13 @@ class Situation:
         return sum(map(self.is_ready_or_withdrawn, self.replicas))
 
     @property
+    def dependable_replicas(self) -> int:
+        """Without the old pod if its node is lost: it shows as Ready for a while even so."""
+        old = self.live_old_pod
+        is_stranded = old and old.ready and not (self.source and self.source.ready)
+        return self.ready_or_withdrawn_replicas - (1 if is_stranded else 0)
+
+    @property
     def is_handed_over(self) -> bool:
         """Whether we have made the ReplicaSet the stand-in's controller.
 
@@ -94,10 +101,7 @@ class Situation:
     @property
     def stand_in_is_spare(self) -> bool:
         """Whether the workload and its PDB can do without it."""
-        return (
-            self.ready_or_withdrawn_replicas >= self.desired_replicas
-            and not self.pdb_needs_stand_in
-        )
+        return self.dependable_replicas >= self.desired_replicas and not self.pdb_needs_stand_in
 
     @property
     def only_old_pod_is_down(self) -> bool:
