@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime, timedelta
+from itertools import filterfalse
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from trimtab.cluster.indexes import Groups, KindIndex
@@ -80,6 +81,7 @@ class Cluster:
         self._by_label: dict[str, dict[str, Groups[Pod]]] = {}  # by namespace, then label
         self._table: NodeTable | None = None
         self._rosters: dict[str, Roster] = {}  # by node
+        self._stranded: Groups[Pod] | None = None
         for item in objects:
             self.put(item)
 
@@ -114,6 +116,21 @@ class Cluster:
                 }
             )
         return self._table
+
+    def is_node_ready(self, name: str) -> bool:
+        node = self.nodes.get(name)
+        return node is not None and node.ready
+
+    @property
+    def stranded_pods(self) -> Groups[Pod]:
+        """By namespace: those that show as Ready, on a node that is not Ready or has gone."""
+        if self._stranded is None:
+            self._stranded = Groups()
+            for node in filterfalse(self.is_node_ready, self.pods_by_node.groups):
+                for pod in self.pods_by_node[node]:
+                    if pod.ready:
+                        self._stranded.add(pod.namespace, pod.key, pod)
+        return self._stranded
 
     def needs(self, pod: Pod) -> Needs:
         return self._needs[pod.key]
@@ -175,12 +192,16 @@ class Cluster:
         if kind == "Pod":
             self._pod_changed(key, old, new if isinstance(new, Pod) else None)
         elif kind == "Node" and _without_heartbeat(old) != _without_heartbeat(new):
-            self._table = None
+            self._table = self._stranded = None
             if old and not new and not old.ready and not marks.marked_for_removal(old):
                 self.failed_nodes.append(key)
 
     def _pod_changed(self, key: str, old: Pod | None, new: Pod | None) -> None:
         before = self.placed(old) if old and self.pod_listeners else None
+        if self._stranded is not None and any(
+            pod and pod.ready and not self.is_node_ready(pod.spec.node_name) for pod in (old, new)
+        ):
+            self._stranded = None
         if old:
             self._unindex_pod(key, old)
         if new:

@@ -10,7 +10,6 @@ those groups may read only what twins.py compares.
 from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime
-from functools import cached_property
 from typing import NamedTuple
 
 from trimtab.base.refusal import Refusal
@@ -21,12 +20,7 @@ from trimtab.guards.evacuation import ANY_TRIGGER, NODE_STAYS, Evacuation, depar
 from trimtab.guards.indexes import NamespaceIndexes
 from trimtab.guards.pacing import Pacing
 from trimtab.guards.scope import Scope
-from trimtab.guards.serving import (
-    serves,
-    stranded_pods,
-    why_a_sibling_is_stranded,
-    why_pdb_counts_on_stranded,
-)
+from trimtab.guards.serving import serves, why_a_sibling_is_stranded, why_pdb_counts_on_stranded
 from trimtab.guards.volumes import VolumeRestrictions, volume_restrictions
 from trimtab.messages.move import Method, stand_in_name
 from trimtab.objects import kinds, marks
@@ -82,6 +76,7 @@ class Checks:
             if item.kind in _PROTECTIVE_KINDS
         }
         self._not_at_rest_by_owner: dict[str, Refusal | None] = {}
+        self._stranded_by_owner_and_pdb: dict[tuple[str, str], Refusal | None] = {}
         self._cheapest_by_owner: dict[str, list[Pod]] = {}
         self._replaced_by_owner = Counter[str]()
 
@@ -201,10 +196,8 @@ class Checks:
             yield self._why_stand_in_name_is_taken(pod)
             yield self._why_a_sibling_might_go(pod, owner)
             yield self._why_no_quota(pod, facts.template)
-        elif self._stranded and serves(pod, self._cluster):
-            yield why_a_sibling_is_stranded(pod, self._stranded)
-            if facts.pdbs:
-                yield why_pdb_counts_on_stranded(facts.pdbs[0], self._stranded)
+        elif serves(pod, self._cluster):
+            yield self._why_others_are_stranded(pod, owner, facts.pdbs)
 
     def why_no_eviction(self, facts: PodFacts) -> Refusal | None:
         no_surge = f"it cannot surge: {facts.why_no_surge}"
@@ -221,9 +214,15 @@ class Checks:
         reason = f"{no_surge}; planning.evict would move it by eviction"
         return Refusal(reason, code="cannot-surge", cure="set planning.evict")
 
-    @cached_property
-    def _stranded(self) -> list[Pod]:
-        return stranded_pods(self._cluster)
+    def _why_others_are_stranded(
+        self, pod: Pod, owner: str, its_pdbs: tuple[PodDisruptionBudget, ...]
+    ) -> Refusal | None:
+        known, pdb = self._stranded_by_owner_and_pdb, next(iter(its_pdbs), None)
+        if (key := (owner, pdb.name if pdb else "")) not in known:
+            known[key] = why_a_sibling_is_stranded(pod, self._cluster) or (
+                why_pdb_counts_on_stranded(pdb, self._cluster) if pdb else None
+            )
+        return known[key]
 
     def _why_not_at_rest(self, owner: str, workload: Workload) -> Refusal | None:
         known = self._not_at_rest_by_owner

@@ -6,7 +6,8 @@ from datetime import datetime
 from trimtab.base.refusal import Refusal
 from trimtab.cluster.state import Cluster, owner_key
 from trimtab.guards import local_data, opt_outs, pdbs, pods
-from trimtab.guards.serving import serves, stranded_pods, why_pdb_counts_on_stranded
+from trimtab.guards.serving import serves, why_pdb_counts_on_stranded
+from trimtab.objects import marks
 from trimtab.objects.pods import Pod, Template
 from trimtab.settings import Settings
 from trimtab.workloads.lookup import workload_if_any
@@ -40,8 +41,12 @@ def why_quorum_is_at_stake(pod: Pod, cluster: Cluster) -> Refusal | None:
     ready = sum(replica.ready for replica in cluster.pods_by_owner[owner_key(pod)])
     if top is not workload.owner:  # in a rollout, other ReplicaSets have some of its pods
         ready = max(ready, top.status.ready_replicas)
-    with_a_stranded_pod = (workload_if_any(each, cluster) for each in stranded_pods(cluster))
-    ready -= sum(each.ref == workload.ref for each in with_a_stranded_pod if each)
+    stranded = (
+        workload_if_any(each, cluster)
+        for each in cluster.stranded_pods[pod.namespace]
+        if marks.STAND_IN not in each.labels
+    )
+    ready -= sum(its_workload.ref == workload.ref for its_workload in stranded if its_workload)
     wanted = top.spec.replicas
     if ready >= wanted or ready - 1 > wanted / 2:
         return None
@@ -61,4 +66,4 @@ def why_pdb_forbids_eviction(pod: Pod, cluster: Cluster) -> Refusal | None:
     pdb = its_pdbs[0]
     if refusal := pdbs.why_exhausted(pdb, "evict"):
         return replace(refusal, transient=pdb.status.current_healthy < pdb.status.expected_pods)
-    return why_pdb_counts_on_stranded(pdb, stranded_pods(cluster)) if serves(pod, cluster) else None
+    return why_pdb_counts_on_stranded(pdb, cluster) if serves(pod, cluster) else None

@@ -107,7 +107,8 @@ class Obstacles(Guards):
             yield from self._local_data(facts.pod, facts.template)
         elif refusal.code == "pdb-exhausted":
             status = facts.pdbs[0].status  # with every pod healthy, it will never allow more
-            yield Obstacle.of(refusal, passing=status.current_healthy < status.expected_pods)
+            lacks_a_pod = status.current_healthy < status.expected_pods
+            yield Obstacle.of(refusal, passing=lacks_a_pod or refusal.transient)
         elif refusal.code != "earlier-stand-in-exists":  # that is no obstacle to its siblings
             yield refusal
 

@@ -5,8 +5,6 @@ them out. If the node was already not Ready for another reason, it may never mar
 they are stranded: they show as Ready, on a node that is not Ready or has been deleted.
 """
 
-from collections.abc import Iterable
-
 from trimtab.base.refusal import Refusal
 from trimtab.cluster.state import Cluster, owner_key
 from trimtab.guards import pdbs
@@ -15,24 +13,17 @@ from trimtab.objects.pods import Pod
 
 
 def serves(pod: Pod, cluster: Cluster) -> bool:
-    return pod.ready and _is_up(pod.spec.node_name, cluster)
+    return pod.ready and cluster.is_node_ready(pod.spec.node_name)
 
 
-def stranded_pods(cluster: Cluster) -> list[Pod]:
-    lost = (node for node in cluster.pods_by_node.groups if not _is_up(node, cluster))
-    return [pod for node in lost for pod in cluster.pods_by_node[node] if pod.ready]
-
-
-def why_a_sibling_is_stranded(pod: Pod, stranded: Iterable[Pod]) -> Refusal | None:
-    owner = owner_key(pod)
+def why_a_sibling_is_stranded(pod: Pod, cluster: Cluster) -> Refusal | None:
+    owner, stranded = owner_key(pod), cluster.stranded_pods[pod.namespace]
     sibling = next((other for other in stranded if owner_key(other) == owner), None)
     return _sibling_is_down(sibling) if sibling else None
 
 
-def why_pdb_counts_on_stranded(pdb: PodDisruptionBudget, stranded: Iterable[Pod]) -> Refusal | None:
-    counted = [
-        pod for pod in stranded if pod.namespace == pdb.namespace and pdbs.selecting(pod, [pdb])
-    ]
+def why_pdb_counts_on_stranded(pdb: PodDisruptionBudget, cluster: Cluster) -> Refusal | None:
+    counted = [pod for pod in cluster.stranded_pods[pdb.namespace] if pdbs.selecting(pod, [pdb])]
     if counted and len(counted) >= pdb.status.disruptions_allowed:
         reason = f"PDB {pdb.name} still counts {counted[0].name}, whose node is not Ready"
         return Refusal(reason, code="pdb-exhausted", transient=True)
@@ -63,8 +54,3 @@ def why_a_sibling_is_down(pod: Pod, cluster: Cluster) -> Refusal | None:
 def _sibling_is_down(sibling: Pod) -> Refusal:
     state = "on a node that is not Ready" if sibling.ready else "not Ready"
     return Refusal(f"its replica {sibling.name} is {state}", code="replicas-not-ready")
-
-
-def _is_up(name: str, cluster: Cluster) -> bool:
-    node = cluster.nodes.get(name)
-    return node is not None and node.ready

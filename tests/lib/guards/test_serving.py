@@ -58,3 +58,16 @@ def test_a_pdb_is_counted_over_all_of_its_workloads_and_no_other(check, desired,
     world.budget("db", "db", healthy=3, desired=desired)
     merge(nodes[1], SILENT)
     assert code(check, world, racks[0]) == expected
+
+
+def test_the_stranded_pods_follow_changes_to_nodes_and_pods():
+    world, nodes = three_nodes()
+    pod = world.stateful("db", "b").pod
+    cluster = world.cluster()
+    assert not cluster.stranded_pods["shop"]
+    merge(nodes[1], SILENT)
+    cluster.put(world.cluster().nodes.get("b"))
+    assert [each.key for each in cluster.stranded_pods["shop"]] == [key_of(pod)]
+    merge(pod, SILENT)
+    cluster.put(world.cluster().pods.get(key_of(pod)))
+    assert not cluster.stranded_pods["shop"]

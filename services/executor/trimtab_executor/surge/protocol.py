@@ -191,10 +191,11 @@ def _undo_with_needed_stand_in(
 
     The stand-in serves for `moving.patience`, in case they recover. It is then evicted and not
     deleted, so that the PDB can refuse. If no replica is ready it stays, and the move is held.
+    So it does while the PDB would count replicas that are stranded.
     """
     out_of_patience = deadlines.is_out_of_patience(situation, stand_in, timing)
-    a_replica_is_ready = situation.dependable_replicas > 0
-    if out_of_patience and a_replica_is_ready:
+    a_replica_is_ready = situation.ready_or_withdrawn_replicas > 0
+    if out_of_patience and a_replica_is_ready and not situation.stranded_replicas:
         evict = SurgeStep(Action.EVICT_STAND_IN, cause)
         return _withdraw_stand_in(situation, stand_in, cause, timing) or evict
     if situation.is_withdrawn(stand_in):

@@ -82,11 +82,11 @@ class Situation:
         return sum(map(self.is_ready_or_withdrawn, self.replicas))
 
     @property
-    def dependable_replicas(self) -> int:
-        """Without the old pod if its node is lost: it shows as Ready for a while even so."""
-        old = self.live_old_pod
-        is_stranded = old and old.ready and not (self.source and self.source.ready)
-        return self.ready_or_withdrawn_replicas - (1 if is_stranded else 0)
+    def stranded_replicas(self) -> int:
+        """Those that still show as Ready on the old pod's node, though that is lost."""
+        if self.source and self.source.ready:
+            return 0
+        return sum(pod.ready for pod in self.replicas if pod.spec.node_name == self.move.source)
 
     @property
     def is_handed_over(self) -> bool:
@@ -101,7 +101,8 @@ class Situation:
     @property
     def stand_in_is_spare(self) -> bool:
         """Whether the workload and its PDB can do without it."""
-        return self.dependable_replicas >= self.desired_replicas and not self.pdb_needs_stand_in
+        dependable = self.ready_or_withdrawn_replicas - self.stranded_replicas
+        return dependable >= self.desired_replicas and not self.pdb_needs_stand_in
 
     @property
     def only_old_pod_is_down(self) -> bool:

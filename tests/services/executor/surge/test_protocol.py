@@ -161,7 +161,10 @@ UNDO = {
     ),
     "the workload needs it": (short().undoing(), "WAIT"),
     "the old pod shows as Ready, on a lost node": (MidMove().unready("n1").undoing(), "WAIT"),
-    "so, and no other is left": (MidMove(age=90).unready("n1").undoing(), f"held {EARLIER}"),
+    "so, with a sibling elsewhere, for too long": (
+        MidMove(sibling_on="n3", age=90).unready("n1").undoing(),
+        f"held {EARLIER}",
+    ),
     "a PDB needs it": (MidMove().where(pdb_needs_stand_in=True).undoing(), "WAIT"),
     "needed once it is out": (
         MidMove().withdrawn("stand-in", 7, put_back=7).unready("old").undoing(),
