@@ -9,7 +9,7 @@ HELM ?= $(shell command -v helm || $(BIN)/python -c 'import asyncio; from trimta
 # The tests start Python hundreds of times, and it should compile each module once.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo demo-pipeline test server-tests unit faults soak lint format schemas constraints image dist
+.PHONY: install demo demo-pipeline test server-tests fault-test unit faults soak lint format schemas constraints image dist
 
 install: $(READY)
 
@@ -25,14 +25,19 @@ demo: $(READY)
 demo-pipeline: $(READY)
 	$(BIN)/trimtab demo --pipeline
 
-# Apart, as a long computation would stall the simulated nodes that share its event loop.
+# Unit tests run apart, as a long computation would stall the simulated nodes on its event loop.
+# The fault test's twenty processes would starve the other servers, so those come after it.
 test: $(READY)
-	$(MAKE) --jobs 2 --keep-going --no-print-directory server-tests unit
+	$(MAKE) --jobs 2 --keep-going --no-print-directory fault-test unit
+	$(MAKE) --no-print-directory server-tests
 
 # These mostly wait, so more workers than cores pays. Each worker starts its own lab, whose
 # programs spend less CPU on one thread each.
 server-tests: $(READY)
-	GOMAXPROCS=1 $(BIN)/pytest -q -n 4 --dist loadgroup -m servers
+	GOMAXPROCS=1 $(BIN)/pytest -q -n 4 --dist loadgroup -m "servers and not faults"
+
+fault-test: $(READY)
+	GOMAXPROCS=1 $(BIN)/pytest -q -m faults tests/benchmarks
 
 unit: $(READY)
 	nice $(BIN)/pytest -q -n 2 -m "not servers"

@@ -6,7 +6,7 @@ from benchmarks.faults import suite
 from benchmarks.faults.rig import Layout
 from tests.support.servers import required
 
-pytestmark = pytest.mark.servers
+pytestmark = [pytest.mark.servers, pytest.mark.faults]
 
 FAULTS = [
     "kill the active executor",
@@ -19,7 +19,7 @@ FAULTS = [
 ]
 
 
-@pytest.mark.long
+@pytest.mark.timeout(1800)  # each wait has a limit of its own, which names what did not happen
 async def test_the_pipeline_recovers_from_each_fault_and_does_no_harm(tmp_path):
     async with required(
         suite.stage(seed=0, logs=tmp_path, layout=Layout(brokers=1, replicas=1))

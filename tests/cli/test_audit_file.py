@@ -20,13 +20,14 @@ async def shell(tmp_path):
 
 
 async def test_records_are_filtered_and_put_in_order_of_time(shell, tmp_path):
-    now = clock.now()
+    # No record is near the limit of `--until`, which moves while the command starts.
+    now, ages = clock.now(), [*range(1091), *range(3000, 3109)]
     records = [
-        note(str(back), at=now - timedelta(minutes=back), node=f"n{back % 2}")
-        for back in range(1200)
+        note(str(age), at=now - timedelta(minutes=age), node=f"n{number % 2}")
+        for number, age in enumerate(ages)
     ]
     await write_records(tmp_path / "state", *records)
-    flags = ("--node", "n1", "--since", clock.format_time(records[1100].at), "--until", "1090m")
+    flags = ("--node", "n1", "--since", clock.format_time(records[1100].at), "--until", "2000m")
     found = (await shell.trimtab("audit", "-o", "json", *flags)).json()
     assert [record["id"] for record in found] == [each.id for each in records[1099:1090:-2]]
     assert [path.name for path in (tmp_path / "state").glob("audit*")] == ["audit.sqlite"]
