@@ -10,7 +10,7 @@ pytest_plugins = [
 ]
 
 KAFKA_FIXTURES = {"lab_kafka", "lab_redis", "on_servers"}
-SERVER_FIXTURES = {"browser", "lab", *KAFKA_FIXTURES}
+SERVER_FIXTURES = {"browser", "lab", "own_kafka", *KAFKA_FIXTURES}
 
 settings.register_profile(
     "seeded",

@@ -73,7 +73,14 @@ async def container(image, inner_port, port, **variables):
 
 @pytest.fixture(scope="session")
 async def lab_kafka():
-    """For the tests that need its TLS listener, or that stop it."""
+    """For the tests that need its TLS listener."""
+    async with required(kafka.start_kafka()) as broker:
+        yield broker
+
+
+@pytest.fixture
+async def own_kafka():
+    """To stop or freeze. The shared one has thousands of partitions, and is slow to recover."""
     async with required(kafka.start_kafka()) as broker:
         yield broker
 

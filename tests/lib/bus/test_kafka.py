@@ -85,24 +85,22 @@ async def test_compressed_batches_are_read(kafka, codec):
         assert (await until(lambda: received, "the message"))[0].reason == "a" * 999
 
 
-async def test_the_bus_outlasts_a_crash_of_the_broker(lab_kafka):
-    settings = Settings(kafka={"bootstrap_servers": lab_kafka.address, "prefix": "crash"})
+async def test_the_bus_outlasts_a_crash_of_the_broker(own_kafka):
+    settings = Settings(kafka={"bootstrap_servers": own_kafka.address, "prefix": "crash"})
     async with open_bus(settings) as bus, reading(bus, AuditRecord) as received:
         await bus.publish(note("before"))
         await until(lambda: received, "the first message")
-        lab_kafka.processes.stop("kafka")
-        try:
-            with pytest.raises(OutageError, match="Cannot use Kafka"):
-                await bus.check()
-        finally:
-            lab_kafka.processes.start("kafka")
-            await lab_kafka.answers()
+        own_kafka.processes.stop("kafka")
+        with pytest.raises(OutageError, match="Cannot use Kafka"):
+            await bus.check()
+        own_kafka.processes.start("kafka")
+        await own_kafka.answers()
         await bus.publish(note("after"))
         await until(lambda: received[-1].reason == "after", "the second message")
 
 
-async def test_clients_given_up_in_an_outage_say_so_and_leave_nothing_running(lab_kafka, caplog):
-    settings = Settings(kafka={"bootstrap_servers": lab_kafka.address, "prefix": "given-up"})
+async def test_clients_given_up_in_an_outage_say_so_and_leave_nothing_running(own_kafka, caplog):
+    settings = Settings(kafka={"bootstrap_servers": own_kafka.address, "prefix": "given-up"})
     before, reading_now, crashed = asyncio.all_tasks(), [], asyncio.Event()
 
     async def read(bus, group):
@@ -115,18 +113,13 @@ async def test_clients_given_up_in_an_outage_say_so_and_leave_nothing_running(la
         await bus.publish(note("before"))
         readers = [asyncio.create_task(read(bus, f"given-up-{n}")) for n in range(5)]
         await until(lambda: len(reading_now) == len(readers), "every reader")
-        lab_kafka.processes.stop("kafka")
-        try:
-            for reason in ("under way", "queued"):
-                with pytest.raises(TimeoutError):
-                    await asyncio.wait_for(bus.publish(note(reason)), 0.5)
-            crashed.set()
-            ends = await asyncio.gather(*readers, return_exceptions=True)
-            await bus.__aexit__()
-            await until(lambda: asyncio.all_tasks() <= before, "the clients' tasks to end")
-        finally:
-            lab_kafka.processes.start("kafka")
-            await lab_kafka.answers()
+        own_kafka.processes.stop("kafka")
+        for reason in ("under way", "queued"):
+            with pytest.raises(TimeoutError):
+                await asyncio.wait_for(bus.publish(note(reason)), 0.5)
+        crashed.set()
+        ends = await asyncio.gather(*readers, return_exceptions=True)
+    await until(lambda: asyncio.all_tasks() <= before, "the clients' tasks to end")
     assert [type(end) for end in ends] == [OutageError] * len(readers)
     gc.collect()
     assert [record.message for record in caplog.records if record.name == "asyncio"] == []

@@ -2,7 +2,6 @@
 
 import asyncio
 import importlib
-import os
 import signal
 from datetime import timedelta
 
@@ -141,16 +140,13 @@ async def test_no_cycle_is_lost_while_redis_is_down_and_readiness_says_so(shell,
         assert nodes[0].cycle in {score.cycle for score in scores}
 
 
-async def test_the_scorer_stops_cleanly_even_while_the_broker_is_frozen(shell, lab_kafka):
-    shell.configure(kafka={"bootstrap_servers": lab_kafka.address})
+async def test_the_scorer_stops_cleanly_even_while_the_broker_is_frozen(shell, own_kafka):
+    shell.configure(kafka={"bootstrap_servers": own_kafka.address})
     scorer = await shell.start("run", "--only", "scorer")
     async with open_bus(shell.settings) as bus, reading(bus, NodeScore) as scores:
         await verdict(bus, scores, cycle(0.5))
-    os.kill(lab_kafka.processes.pid("kafka"), signal.SIGSTOP)
-    try:
-        assert await asyncio.wait_for(scorer.stop(), 30) == 0  # a pod's grace period
-    finally:
-        os.kill(lab_kafka.processes.pid("kafka"), signal.SIGCONT)
+    own_kafka.processes.send("kafka", signal.SIGSTOP)
+    assert await asyncio.wait_for(scorer.stop(), 30) == 0  # a pod's grace period
 
 
 def secure(shell, broker, redis, mechanism):

@@ -63,7 +63,7 @@ async def _until_listed(connection: Connection) -> None:
         if loop.time() > deadline:
             raise OutageError(
                 f"Kafka has {', '.join(missing)}, but does not list them. "
-                f"{connection.rights_needed}"
+                f"Either a broker lags, or its ACLs hide them. {connection.rights_needed}"
             )
         await asyncio.sleep(_POLL_SECONDS)
 
