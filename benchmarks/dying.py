@@ -30,6 +30,7 @@ def die_after(owner: object, name: str, step_of: Callable[..., str], before: boo
 
 die_after(Mover, "create", lambda *_: "CREATE")
 die_after(driver, "evict", lambda *_: "ASK_PDB")
+die_after(driver.SurgeDriver, "debit_pdbs", lambda *_: "DEBIT_PDB")
 die_after(driver.SurgeDriver, "perform", lambda _, step, *__: step.action.name)
 die_after(SteeringWebhook, "_ungate", lambda *_: "GATE", before=True)
 die_after(Attempt, "_claim", lambda *_: "CLAIM")

@@ -35,6 +35,7 @@ rules:
   - {apiGroups: [""], resources: [pods], verbs: [create, patch, delete]}
   - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
   - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
+  - {apiGroups: [policy], resources: [poddisruptionbudgets/status], verbs: [patch]}
   - {apiGroups: [""], resources: [events], verbs: [create, list]}
   - {apiGroups: [""], resources: [services], verbs: [list]}
   - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list]}

@@ -15,10 +15,11 @@ from tests.packaging.policy_requests import (
     stand_in_for,
 )
 from tests.packaging.release import ALLOWED
-from tests.services.executor.helpers import one_hot_node
+from tests.services.executor.helpers import budget_counts, one_hot_node
 from tests.services.executor.test_renew import fail
 from tests.support.chart import CHART, of_kind, render
 from tests.support.custom_resources import eventually, job_at_once
+from trimtab.base import clock
 from trimtab.objects import marks
 from trimtab.objects.kinds import (
     CONFIG_MAPS,
@@ -28,6 +29,7 @@ from trimtab.objects.kinds import (
     HPAS,
     LEASES,
     NODES,
+    PDBS,
     PODS,
     QUOTAS,
 )
@@ -220,6 +222,25 @@ async def test_changes_to_pods(scene, release):
         "deleting a running pod": (deletion(pod), "may delete only"),
         "an eviction": (eviction(pod), ALLOWED),
         "with no grace": (eviction(pod, gracePeriodSeconds=0), "grace period"),
+    }
+    await assert_verdicts(release, cases)
+
+
+async def test_a_pdb_can_be_debited_and_refunded_but_its_counts_not_raised(scene, release):
+    pod, _ = await scene.app("web", ["n1", "n2"])
+    await scene.budget("web", minAvailable=1)
+    await budget_counts(scene, "web", 2, of=2)
+    await release.set_up()
+
+    def status(**fields):
+        return "PATCH", PDBS.path(scene.namespace, "web", "status"), {"status": fields}
+
+    listed = {pod.name: clock.format_time(clock.now())}
+    cases = {
+        "a debit": (status(disruptionsAllowed=0, disruptedPods=listed), ALLOWED),
+        "a refund": (status(disruptedPods={pod.name: None}), ALLOWED),
+        "more disruptions": (status(disruptionsAllowed=2), "may not raise"),
+        "more healthy pods": (status(currentHealthy=9), "status.currentHealthy"),
     }
     await assert_verdicts(release, cases)
 

@@ -39,7 +39,7 @@ def why_exhausted(pdb: PodDisruptionBudget, method: Method) -> Refusal | None:
     if condition(status.conditions, "DisruptionAllowed").reason == "SyncFailed":
         reason = f"Kubernetes cannot work out the budget of PDB {pdb.name}"
         return Refusal(reason, code="pdb-sync-failed")
-    if status.current_healthy < status.desired_healthy:
+    if not is_met(pdb):
         healthy = f"{status.current_healthy} healthy of the {status.desired_healthy} it needs"
         return Refusal(f"PDB {pdb.name} is already short: {healthy}", code="pdb-short")
     if method == "evict" and status.disruptions_allowed < 1:
@@ -71,6 +71,15 @@ def why_unready_pod_stays(
 def uses_replica_count(pdb: PodDisruptionBudget) -> bool:
     """Whether Kubernetes computes this PDB from the replica count of each pod's controller."""
     return pdb.spec.max_unavailable is not None or isinstance(pdb.spec.min_available, str)
+
+
+def is_met(pdb: PodDisruptionBudget) -> bool:
+    return pdb.status.current_healthy >= pdb.status.desired_healthy
+
+
+def is_spent(pdb: PodDisruptionBudget) -> bool:
+    """Whether its last disruption has gone to a pod that may not yet show it."""
+    return pdb.status.disruptions_allowed == 0 and bool(pdb.status.disrupted_pods)
 
 
 def is_met_only_with(pdb: PodDisruptionBudget, stand_in: Pod) -> bool:

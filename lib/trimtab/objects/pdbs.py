@@ -22,7 +22,7 @@ class PdbStatus(Struct, frozen=True):
     desired_healthy: int = 0
     expected_pods: int = 0
     disruptions_allowed: int = 0
-    disrupted_pods: dict[str, Time] = EMPTY  # evicted, and already taken off that number
+    disrupted_pods: dict[str, Time] = EMPTY  # about to go, and already taken off that number
     conditions: tuple[Condition, ...] = ()
 
 

@@ -22,6 +22,7 @@ def rights_to_finish(namespaces: Iterable[str]) -> list[Right]:
             Right("create", PODS, namespace, "eviction"),
             *(Right(verb, resource, namespace) for verb, resource in RIGHTS_TO_SURGE),
             Right("list", kinds.PDBS, namespace),
+            Right("patch", kinds.PDBS, namespace, "status"),
             Right("list", kinds.SERVICES, namespace),
             Right("list", kinds.ENDPOINT_SLICES, namespace),
             Right("create", kinds.EVENTS, namespace),

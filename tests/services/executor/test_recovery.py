@@ -15,7 +15,10 @@ from trimtab_executor.pod_writes import evict
 from trimtab_lab.kubelet import READY_AFTER
 from trimtab_lab.lab import until
 
-STEPS = ["CREATE", "NOMINATE", "UNGATE", "LOWER_OLD_POD_COST", "ASK_PDB", "HAND_OVER", "TIDY"]
+STEPS = [
+    *("CREATE", "NOMINATE", "UNGATE", "LOWER_OLD_POD_COST"),
+    *("ASK_PDB", "DEBIT_PDB", "HAND_OVER", "TIDY"),
+]
 
 
 @pytest.mark.parametrize("step", STEPS)

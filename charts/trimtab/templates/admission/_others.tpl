@@ -6,6 +6,7 @@ resources:
   - {apiGroups: [""], resources: [nodes], operations: [UPDATE]}
   - {apiGroups: [""], resources: [configmaps, events], operations: [CREATE]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], operations: [CREATE]}
+  - {apiGroups: [policy], resources: [poddisruptionbudgets/status], operations: [UPDATE]}
   {{- if not .executor.serves }}
   - {apiGroups: [batch], resources: [cronjobs], operations: [UPDATE]}
   {{- end }}
@@ -25,6 +26,12 @@ rules:
       variables.new.spec.?taints.orValue([]).filter(taint, taint.key != 'trimtab.io/emptying' || taint.effect != 'PreferNoSchedule')
       == variables.old.spec.?taints.orValue([]).filter(taint, taint.key != 'trimtab.io/emptying')
     else: Trimtab may set and lift only the taint trimtab.io/emptying, as a preference
+  # In any namespace, as a move that has begun can be ended anywhere.
+  - when: variables.write == 'UPDATE poddisruptionbudgets/status'
+    mayChange: [status.disruptedPods, status.disruptionsAllowed]
+  - when: variables.write == 'UPDATE poddisruptionbudgets/status'
+    require: variables.new.status.disruptionsAllowed <= variables.old.status.disruptionsAllowed
+    else: Trimtab may not raise the disruptions that a PDB allows
   - when: variables.write == 'CREATE configmaps'
     require: variables.new.metadata.name == 'trimtab-state'
     else: Trimtab may create only the ConfigMap trimtab-state

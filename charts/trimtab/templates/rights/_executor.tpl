@@ -40,6 +40,7 @@ workloads:
   - {apiGroups: [apps], resources: [deployments, replicasets], verbs: [get]}
   - {apiGroups: [argoproj.io], resources: [rollouts], verbs: [get]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list]}
+  - {apiGroups: [policy], resources: [poddisruptionbudgets/status], verbs: [patch]}
   - {apiGroups: [""], resources: [services], verbs: [list]}
   - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list]}
 {{- end }}

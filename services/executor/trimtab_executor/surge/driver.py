@@ -13,9 +13,10 @@ from trimtab.base import clock
 from trimtab.base.errors import TrimtabError
 from trimtab.base.retry import Retry
 from trimtab.kube.api import Api, ApiError
+from trimtab.kube.patches import patch_if_unchanged
 from trimtab.messages.move import Move
 from trimtab.objects import marks
-from trimtab.objects.kinds import PODS, REPLICA_SETS, Json
+from trimtab.objects.kinds import PDBS, PODS, REPLICA_SETS, Json
 from trimtab.objects.meta import Owner
 from trimtab.objects.pods import Pod
 from trimtab.settings.moving import Moving
@@ -30,6 +31,7 @@ from trimtab_executor.pod_writes import (
 )
 from trimtab_executor.surge.memory import DriverMemory
 from trimtab_executor.surge.observer import Observer
+from trimtab_executor.surge.pdb_debit import debit_patch, refund_patch
 from trimtab_executor.surge.situation import Situation
 from trimtab_executor.surge.stand_in import controller_reference, is_gated
 from trimtab_executor.surge.steps import Action, SurgeStep
@@ -132,6 +134,8 @@ class SurgeDriver:
         api = self._api
         if step.ask_pdb_about:
             await evict(api, step.ask_pdb_about, dry_run=True)
+        if step.debit_pdb_for:
+            await self.debit_pdbs(step.debit_pdb_for, situation)
         match step.action:
             case Action.NOMINATE:
                 await nominate(api, pod, self._move.target)
@@ -146,6 +150,9 @@ class SurgeDriver:
                 await set_ready(api, pod, ready=False)
             case Action.RESTORE_OLD_POD | Action.RESTORE_STAND_IN:
                 await set_ready(api, pod, ready=True)
+            case Action.REFUND_PDB_FOR_OLD_POD | Action.REFUND_PDB_FOR_STAND_IN:
+                for pdb in situation.pdbs_debited_for(pod):
+                    await patch_if_unchanged(api, PDBS, pdb, refund_patch(pod), "status")
             case Action.HAND_OVER | Action.HAND_OVER_EARLY:
                 await self._hand_over(pod, situation)
             case Action.TIDY:
@@ -158,6 +165,11 @@ class SurgeDriver:
                 await api.request("DELETE", PODS.path(pod.namespace, pod.name), options)
             case Action.EVICT_STAND_IN:
                 await evict(api, pod)
+
+    async def debit_pdbs(self, pod: Pod, situation: Situation) -> None:
+        for pdb in situation.pdbs_that_count(pod):
+            patch = debit_patch(pdb, pod, clock.now())
+            await patch_if_unchanged(self._api, PDBS, pdb, patch, "status")
 
     async def _ungate(self, stand_in: Pod) -> None:
         gates = stand_in.spec.scheduling_gates

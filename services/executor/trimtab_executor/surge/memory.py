@@ -19,9 +19,11 @@ from trimtab_executor.surge.withdrawal import EndpointHistory
 # These clean up, in an undo or after the hand-over. If one is refused, the move can only be held.
 _ACTIONS_WITH_NO_FALLBACK = (
     Action.RESTORE_OLD_POD,
+    Action.REFUND_PDB_FOR_OLD_POD,
     Action.RESET_OLD_POD_COST,
     Action.TIDY,
     Action.RESTORE_STAND_IN,
+    Action.REFUND_PDB_FOR_STAND_IN,
     Action.DELETE_STAND_IN,
 )
 _OUT_OF_SCOPE = "outside the scope that the chart's settings give Trimtab"  # says its policy

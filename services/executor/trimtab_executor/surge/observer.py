@@ -9,7 +9,7 @@ from typing import NoReturn
 
 from trimtab.base import clock
 from trimtab.base.errors import TrimtabError
-from trimtab.guards.pdbs import is_met_only_with, selecting
+from trimtab.guards.pdbs import is_met_only_with, is_spent, selecting
 from trimtab.guards.replica_spread import why_spread_is_lost
 from trimtab.kube.api import Api
 from trimtab.kube.view import ChangeSignal
@@ -72,9 +72,12 @@ class Observer:
         if situation.target_name != move.target:
             situation = replace(situation, target=await self._get_node(situation.target_name))
         workload = situation.workload
-        if workload.top and stand_in and situation.depends_on_replicas(stand_in):
-            selector = workload.kind.selector(workload)
-            return await self._with_replicas_and_pdbs(situation, stand_in, selector)
+        needs_replicas = workload.top and stand_in and situation.depends_on_replicas(stand_in)
+        if needs_replicas or situation.old_pod_cost_is_lowered:
+            # Before the replicas, so that an eviction shows in one or the other, or fails a debit.
+            situation = replace(situation, pdbs=await self._list_pdbs(old_pod, stand_in))
+        if needs_replicas and stand_in:
+            return await self._with_replicas(situation, stand_in, workload.kind.selector(workload))
         return situation
 
     async def _get_node(self, name: str) -> Node | None:
@@ -85,17 +88,17 @@ class Observer:
         api_kind = kind_of(ref).parent_api_kind
         return await self._api.get(api_kind, ref.namespace, ref.name) if api_kind else None
 
-    async def _with_replicas_and_pdbs(
+    async def _with_replicas(
         self, situation: Situation, stand_in: Pod, selector: LabelSelector | None
     ) -> Situation:
-        pdbs, listed = await asyncio.gather(self._list_pdbs(stand_in), self._list_pods(selector))
+        listed = await self._list_pods(selector)
         # Take the move's two pods from this list too, so that all pods are seen at one moment.
         present = {pod.uid: pod for pod in listed if not pod.terminating}
         if stand_in.uid not in present and selects(requirements(selector), stand_in.labels):
             return replace(situation, stand_in=None)  # it has just been deleted
         stand_in, old_pod = present.get(stand_in.uid, stand_in), present.get(self._move.pod_uid)
         pdb_needs_stand_in, _ = await asyncio.gather(
-            self._pdb_relies_on_stand_in(stand_in, pdbs),
+            self._pdb_relies_on_stand_in(stand_in, situation.pdbs_that_count(stand_in)),
             self._update_endpoint_histories(old_pod, stand_in),
         )
         replicas = tuple(pod for pod in present.values() if _is_live_replica(pod, self._move))
@@ -105,7 +108,6 @@ class Observer:
             stand_in=stand_in,
             replicas=replicas,
             other_replicas_nodes=await self._other_replicas_nodes(situation, replicas),
-            pdbs=pdbs,
             pdb_needs_stand_in=pdb_needs_stand_in,
             endpoint_histories=dict(self._endpoint_histories or {}),
             now=clock.now(),
@@ -134,9 +136,10 @@ class Observer:
         found, _ = await self._api.list_all(PODS, self._move.namespace, labelSelector=query)
         return [pod for pod in found if isinstance(pod, Pod)]
 
-    async def _list_pdbs(self, pod: Pod) -> tuple[PodDisruptionBudget, ...]:
-        found, _ = await self._api.list_all(kinds.PDBS, pod.namespace)
-        return selecting(pod, (each for each in found if isinstance(each, PodDisruptionBudget)))
+    async def _list_pdbs(self, *pods: Pod | None) -> tuple[PodDisruptionBudget, ...]:
+        found, _ = await self._api.list_all(kinds.PDBS, self._move.namespace)
+        pdbs = (each for each in found if isinstance(each, PodDisruptionBudget))
+        return tuple(pdb for pdb in pdbs if any(pod and selecting(pod, [pdb]) for pod in pods))
 
     async def _pdb_relies_on_stand_in(
         self, stand_in: Pod, pdbs: Iterable[PodDisruptionBudget]
@@ -144,12 +147,15 @@ class Observer:
         """Whether a PDB seems to have let another pod be evicted because it counted the stand-in.
 
         This is a heuristic, as a PDB does not record why it allowed an eviction. We assume so if
-        the PDB is met only with the stand-in, and one of its pods shows signs of an eviction.
+        its last disruption is being spent, or if it is met only with the stand-in and one of its
+        pods shows signs of an eviction.
         """
         if withdrawn_at(stand_in):  # no PDB counts an unready pod
             return False
         created_at = stand_in.metadata.creation_timestamp or clock.now()
         for pdb in pdbs:
+            if is_spent(pdb):
+                return True
             if not is_met_only_with(pdb, stand_in):
                 continue
             pods = await self._list_pods(pdb.spec.selector)

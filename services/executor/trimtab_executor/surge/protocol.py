@@ -6,7 +6,7 @@ old pod gets the lowest deletion cost and the stand-in is handed over to the Rep
 ReplicaSet then has one pod too many, and deletes the old one. The two pods show how far the move
 has got, so any process that reads them can carry on.
 
-The numbers in `next_step` are the steps of docs/moving.md. `mover.py` does steps 1 and 2.
+The numbers in `_choose_step` are the steps of docs/moving.md. `mover.py` does steps 1 and 2.
 """
 
 from dataclasses import replace
@@ -28,6 +28,7 @@ from trimtab_executor.outcomes import (
     undone,
 )
 from trimtab_executor.surge import deadlines
+from trimtab_executor.surge.pdb_debit import with_pdb_debit
 from trimtab_executor.surge.situation import Situation
 from trimtab_executor.surge.stand_in import is_gated
 from trimtab_executor.surge.steps import Action, SurgeStep
@@ -39,6 +40,11 @@ _ENDPOINT_POLL_INTERVAL = timedelta(seconds=0.25)
 
 
 def next_step(situation: Situation, timing: Moving) -> SurgeStep | Outcome:
+    step = _choose_step(situation, timing)
+    return with_pdb_debit(step, situation) if isinstance(step, SurgeStep) else step
+
+
+def _choose_step(situation: Situation, timing: Moving) -> SurgeStep | Outcome:
     move, stand_in = situation.move, situation.stand_in
     if situation.namespace is None:
         # Deleting the namespace deletes both pods, so there is nothing left for us to clean up.
@@ -81,8 +87,8 @@ def _wait_for_stand_in(situation: Situation, stand_in: Pod, timing: Moving) -> S
         return _revert_old_pod(situation) or SurgeStep(Action.WAIT)
     if deadlines.is_settling(situation, stand_in, timing):
         return _revert_old_pod(situation) or _let_stand_in_settle(situation, stand_in)
-    if situation.is_withdrawn(stand_in):
-        return SurgeStep(Action.RESTORE_STAND_IN)
+    if revert := _revert_stand_in(situation, stand_in):
+        return revert
     available_at = deadlines.available_at(situation, stand_in)
     if situation.now < available_at:
         return _revert_old_pod(situation) or SurgeStep(Action.WAIT, until=available_at)
@@ -95,7 +101,7 @@ def _let_stand_in_settle(situation: Situation, stand_in: Pod) -> SurgeStep:
     can_withdraw = history is not None and not history.withdrawal_refused
     if can_withdraw and situation.stand_in_is_spare:
         return SurgeStep(Action.WITHDRAW_STAND_IN if stand_in.ready else Action.WAIT)
-    return SurgeStep(Action.RESTORE_STAND_IN if situation.is_withdrawn(stand_in) else Action.WAIT)
+    return _revert_stand_in(situation, stand_in) or SurgeStep(Action.WAIT)
 
 
 def _wait_for_workload(
@@ -164,7 +170,8 @@ def _finish_after_hand_over(
     if revert := _revert_old_pod(situation):
         return revert
     if marks.MOVE_RECORD in stand_in.annotations:
-        return SurgeStep(Action.TIDY)
+        # A second driver may have begun an undo just as we handed over.
+        return _revert_stand_in(situation, stand_in) or SurgeStep(Action.TIDY)
     name, node = stand_in.name, stand_in.spec.node_name
     if situation.live_old_pod:
         reason = "the ReplicaSet deleted another pod, and kept the old one"
@@ -196,10 +203,12 @@ def _undo_with_needed_stand_in(
     out_of_patience = deadlines.is_out_of_patience(situation, stand_in, timing)
     a_replica_is_ready = situation.ready_or_withdrawn_replicas > 0
     if out_of_patience and a_replica_is_ready and not situation.stranded_replicas:
+        # The eviction of a Ready pod makes a debit of its own.
+        refund = _revert_stand_in(situation, stand_in) if stand_in.ready else None
         evict = SurgeStep(Action.EVICT_STAND_IN, cause)
-        return _withdraw_stand_in(situation, stand_in, cause, timing) or evict
-    if situation.is_withdrawn(stand_in):
-        return SurgeStep(Action.RESTORE_STAND_IN)
+        return _withdraw_stand_in(situation, stand_in, cause, timing) or refund or evict
+    if revert := _revert_stand_in(situation, stand_in):
+        return revert
     return held_in_undo(cause) if out_of_patience else SurgeStep(Action.WAIT)
 
 
@@ -230,9 +239,22 @@ def _revert_old_pod(situation: Situation) -> SurgeStep | None:
 
     This comes before any undo and any long wait, so that the old pod serves in the meantime.
     """
-    if situation.live_old_pod and situation.is_withdrawn(situation.live_old_pod):
+    old = situation.live_old_pod
+    if old and situation.is_withdrawn(old):
         return SurgeStep(Action.RESTORE_OLD_POD)
-    return SurgeStep(Action.RESET_OLD_POD_COST) if situation.old_pod_cost_is_lowered else None
+    if not situation.old_pod_cost_is_lowered:  # so any debit for it is an eviction's, not ours
+        return None
+    if old and situation.pdbs_debited_for(old):
+        return SurgeStep(Action.REFUND_PDB_FOR_OLD_POD)
+    return SurgeStep(Action.RESET_OLD_POD_COST)
+
+
+def _revert_stand_in(situation: Situation, stand_in: Pod) -> SurgeStep | None:
+    """The next step that lets the stand-in serve and count again, or None if it does."""
+    if situation.is_withdrawn(stand_in):
+        return SurgeStep(Action.RESTORE_STAND_IN)
+    is_debited = bool(situation.pdbs_debited_for(stand_in))
+    return SurgeStep(Action.REFUND_PDB_FOR_STAND_IN) if is_debited else None
 
 
 def _delete_from_deleted_target(situation: Situation, stand_in: Pod) -> SurgeStep:

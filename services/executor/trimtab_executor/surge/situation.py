@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
+from trimtab.guards.pdbs import selecting
 from trimtab.messages.move import Move
 from trimtab.objects import marks
 from trimtab.objects.controllers import Controller, ReplicaSet
@@ -34,7 +35,8 @@ class Situation:
     # These are read only if `depends_on_replicas`. Otherwise they are empty.
     replicas: tuple[Pod, ...] = ()  # the workload's live pods, in any of its ReplicaSets
     other_replicas_nodes: tuple[Node, ...] = ()  # not all, but enough to judge the spread by
-    pdbs: tuple[PodDisruptionBudget, ...] = ()  # those that select the stand-in
+    # Those that select either pod. They are also read while the old pod's cost is lowered.
+    pdbs: tuple[PodDisruptionBudget, ...] = ()
     pdb_needs_stand_in: bool = False  # a PDB counted the stand-in, and so let another pod go
     # By pod UID. A pod has an entry only if a withdrawal would take it out of a Service.
     endpoint_histories: Mapping[str, EndpointHistory] = field(default_factory=dict)
@@ -137,6 +139,14 @@ class Situation:
 
     def is_ready_or_withdrawn(self, pod: Pod) -> bool:
         return pod.ready or self.is_withdrawn(pod)
+
+    def pdbs_debited_for(self, pod: Pod) -> list[PodDisruptionBudget]:
+        return [pdb for pdb in self.pdbs if pod.name in pdb.status.disrupted_pods]
+
+    def pdbs_that_count(self, pod: Pod) -> list[PodDisruptionBudget]:
+        """Those that count it whenever it is Ready."""
+        pdbs = selecting(pod, self.pdbs)
+        return [pdb for pdb in pdbs if pod.name not in pdb.status.disrupted_pods]
 
     def lacks_readiness_probe(self, pod: Pod) -> bool:
         """Only the template's containers count, and not the sidecars that a webhook injects."""

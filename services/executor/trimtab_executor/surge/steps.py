@@ -20,21 +20,24 @@ class Action(Enum):
     # The old pod has gone or failed, so hand over without lowering its cost or withdrawing it.
     HAND_OVER_EARLY = "adopt the stand-in"
     RESTORE_OLD_POD = "put the old pod back in its Services"
+    REFUND_PDB_FOR_OLD_POD = "have the PDB count the old pod again"
     RESET_OLD_POD_COST = "unmark the old pod"
     TIDY = "tidy the new pod"
     WITHDRAW_STAND_IN = "take the stand-in out of its Services"
     RESTORE_STAND_IN = "put the stand-in back in its Services"
+    REFUND_PDB_FOR_STAND_IN = "have the PDB count the stand-in again"
     DELETE_STAND_IN = "delete the stand-in"
     EVICT_STAND_IN = "evict the stand-in"
 
     @property
     def is_on_old_pod(self) -> bool:
-        """Whether it writes to the old pod. Every other write is to the stand-in."""
+        """Whether its write is to the old pod, or about it. Any other is for the stand-in."""
         return self in (
             Action.LOWER_OLD_POD_COST,
             Action.RESET_OLD_POD_COST,
             Action.WITHDRAW_OLD_POD,
             Action.RESTORE_OLD_POD,
+            Action.REFUND_PDB_FOR_OLD_POD,
         )
 
 
@@ -43,4 +46,5 @@ class SurgeStep(NamedTuple):
     cause: Cause | None = None  # set if the step is part of an undo
     until: datetime | None = None  # the latest time at which a wait should end
     ask_pdb_about: Pod | None = None  # act only if a dry-run eviction of this pod is allowed
+    debit_pdb_for: Pod | None = None  # and only once its PDB has been debited for this one
     force: bool = False  # delete with no grace period, as the pod's node and kubelet have gone

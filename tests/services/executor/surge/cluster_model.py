@@ -7,11 +7,14 @@ import itertools
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
+from msgspec import structs
+
 from trimtab.messages.move import Move, WorkloadRef
 from trimtab.objects import marks
 from trimtab.objects.controllers import ControllerSpec, ControllerStatus, Deployment, ReplicaSet
 from trimtab.objects.meta import Condition, LabelSelector, Meta, Owner, Present
 from trimtab.objects.nodes import Node, NodeSpec, NodeStatus
+from trimtab.objects.pdbs import PdbSpec, PdbStatus, PodDisruptionBudget
 from trimtab.objects.pods import (
     Container,
     ContainerStatus,
@@ -111,6 +114,8 @@ class ClusterModel:
         self.min_ready_seconds = random.choice([0, 0, 4])
         self.pdb_slack = random.choice([None, 0, 0, 1])  # the disruptions that it allows at rest
         self.peer_down_until = 0  # a pod of another workload, under the same PDB
+        self.debited = set()  # the PDB's disruptedPods
+        self.pdb_status, self.pdb_version = PdbStatus(), 0  # as last written, so it lags
         self.target_is_cordoned = self.target_is_full = False
         self.replicas_of = {FIRST_REVISION: self.desired}
         self.generation = 1
@@ -125,6 +130,7 @@ class ClusterModel:
         self.stand_in.labels[marks.STAND_IN] = "true"
         self.stand_in.annotations[marks.MOVE_RECORD] = MOVE.model_dump_json()
         self._update_status()
+        self._update_pdb()
 
     @property
     def now(self):
@@ -147,10 +153,19 @@ class ClusterModel:
     def disruptions_allowed(self):
         if self.pdb_slack is None:
             return FOR_GOOD
-        return self.serving - self.desired + self.pdb_slack - self.peer_is_down
+        counted = sum(pod.ready and pod.name not in self.debited for pod in self.pods.values())
+        return counted - self.desired + self.pdb_slack - self.peer_is_down
 
     def pdb_allows_evicting(self, pod):
         return self.disruptions_allowed >= (1 if pod.ready else 0)
+
+    def debit_pdb(self, pod):
+        self.debited.add(pod.name)
+        self._write_pdb(disruptions_allowed=max(0, self.pdb_status.disruptions_allowed - 1))
+
+    def refund_pdb(self, pod):
+        self.debited.remove(pod.name)
+        self._write_pdb()
 
     def exists(self, pod):
         return pod.name in self.pods
@@ -169,6 +184,11 @@ class ClusterModel:
         cordoned = name == MOVE.target and self.target_is_cordoned
         ready = NodeStatus(conditions=(Condition("Ready", "True"),))
         return Node(Meta(name), spec=NodeSpec(unschedulable=cordoned), status=ready)
+
+    def read_pdbs(self):
+        meta = Meta(WEB.name, WEB.namespace, resource_version=str(self.pdb_version))
+        pdb = PodDisruptionBudget(meta, PdbSpec(LabelSelector(LABELS)), self.pdb_status)
+        return () if self.pdb_slack is None else (pdb,)
 
     def read_deployment(self):
         meta = Meta(WEB.name, WEB.namespace, WEB.uid, generation=self.generation)
@@ -194,6 +214,7 @@ class ClusterModel:
             self._schedule,
             self._update_endpoints,
             self._update_status,
+            self._update_pdb,
         ):
             if self.random.random() < 0.8:
                 controller()
@@ -272,6 +293,22 @@ class ClusterModel:
             updated_replicas=len(self._pods_of(max(self.replicas_of))),
         )
 
+    def _update_pdb(self):
+        if self.pdb_slack is not None:
+            self.debited &= self.pods.keys()
+            spare, needed = self.disruptions_allowed, self.desired - self.pdb_slack
+            self._write_pdb(
+                current_healthy=needed + spare,
+                desired_healthy=needed,
+                disruptions_allowed=max(0, spare),
+            )
+
+    def _write_pdb(self, **counts):
+        listed = dict.fromkeys(self.debited, START)
+        status = structs.replace(self.pdb_status, disrupted_pods=listed, **counts)
+        self.pdb_version += status != self.pdb_status
+        self.pdb_status = status
+
     def _pods_of(self, revision):
         return [pod for pod in self.pods.values() if pod.owner == revision]
 
@@ -322,6 +359,14 @@ def workload_is_rolled_out(cluster):
 
 def pdb_is_exhausted(cluster):
     cluster.peer_down_until = cluster.seconds + _some_seconds(cluster)
+
+
+def a_drain_evicts_a_sibling(cluster):
+    """The API server goes by the PDB's status."""
+    siblings = [pod for pod in cluster.replicas if pod.ready and pod.name.startswith("sibling")]
+    if siblings and cluster.pdb_status.disruptions_allowed:
+        cluster.debit_pdb(siblings[0])
+        cluster.delete(siblings[0])
 
 
 def kubelet_syncs_early(cluster):

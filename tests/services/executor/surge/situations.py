@@ -87,6 +87,14 @@ class MidMove:
         annotations = {marks.DELETION_COST: marks.LOWEST_COST, marks.SAVED_COST: ""}
         return self.patched("old", {"metadata": {"annotations": annotations}})
 
+    def with_pdb(self, debited=None, healthy=1):
+        """It needs one healthy pod. `debited` names the pod that it has been debited for."""
+        pdb = self.world.budget("web", "web", healthy=healthy, minAvailable=1)
+        if debited:
+            name = self._objects[debited]["metadata"]["name"]
+            pdb["status"]["disruptedPods"] = {name: ago(seconds=1)}
+        return self
+
     def with_history(self, name, **fields):
         self._endpoint_histories[self._objects[name]["metadata"]["uid"]] = EndpointHistory(**fields)
         return self

@@ -12,6 +12,8 @@ from tests.services.executor.surge.cluster_model import (
     MOVE,
     WEB,
     ClusterModel,
+    a_drain_evicts_a_sibling,
+    target_is_cordoned,
 )
 from trimtab.objects import marks
 from trimtab.objects.meta import Meta, Namespace
@@ -26,6 +28,7 @@ SEEDS = range(600)
 TIMING = Moving(schedule_timeout="20s", ready_timeout="40s", settle="5s", patience="15s")
 MOST_STEPS = 1000
 HAND_OVERS = (Action.HAND_OVER, Action.HAND_OVER_EARLY)
+REFUNDS = (Action.REFUND_PDB_FOR_OLD_POD, Action.REFUND_PDB_FOR_STAND_IN)
 STOPS_SERVING = (
     Action.WITHDRAW_OLD_POD,
     Action.WITHDRAW_STAND_IN,
@@ -91,12 +94,14 @@ class Run:
         pod = cluster.old if step.action.is_on_old_pod else cluster.stand_in
         asked = step.ask_pdb_about and cluster.pods[step.ask_pdb_about.name]
         versions = {each.name: each.version for each in (pod, asked) if each}
+        pdb_version = cluster.pdb_version
         self.check_decision(step, pod)
         self.maybe_an_event(may_kill=False)
         if self.random.random() < 0.2:
             cluster.tick()
 
-        if any(
+        writes_to_pdb = step.debit_pdb_for or step.action in REFUNDS
+        if (writes_to_pdb and cluster.pdb_version != pdb_version) or any(
             name not in cluster.pods or cluster.pods[name].version != version
             for name, version in versions.items()
         ):
@@ -111,6 +116,8 @@ class Run:
             cluster.tick()
             return None
         self.check_write(step)
+        if step.debit_pdb_for:
+            cluster.debit_pdb(step.debit_pdb_for)
         self.history.append(step.action)
         self.write(step.action, pod)
         return self.memory.after_success(step, pod.as_read(), cluster.now)
@@ -129,6 +136,7 @@ class Run:
             parent=cluster.read_deployment(),
             source=cluster.read_node(MOVE.source),
             target=cluster.read_node(MOVE.target),
+            pdbs=cluster.read_pdbs(),
         )
         if not (
             stand_in and (situation.is_ready_or_withdrawn(stand_in) or situation.is_handed_over)
@@ -144,11 +152,12 @@ class Run:
                 endpoint_histories[pod.name] = known.after_observing(
                     read[pod.name], cluster.now, in_endpoints=listed
                 )
+        is_counted = stand_in.ready and stand_in.name not in cluster.debited
         just_met = cluster.disruptions_allowed == 0
         return replace(
             situation,
             replicas=tuple(read[pod.name] for pod in cluster.replicas),
-            pdb_needs_stand_in=stand_in.ready and just_met and cluster.peer_is_down,
+            pdb_needs_stand_in=is_counted and just_met and cluster.peer_is_down,
             endpoint_histories=dict(endpoint_histories),
         )
 
@@ -171,6 +180,8 @@ class Run:
                 cluster.set_ready(pod, False)
             case Action.RESTORE_OLD_POD | Action.RESTORE_STAND_IN:
                 cluster.set_ready(pod, True)
+            case Action.REFUND_PDB_FOR_OLD_POD | Action.REFUND_PDB_FOR_STAND_IN:
+                cluster.refund_pdb(pod)
             case Action.HAND_OVER | Action.HAND_OVER_EARLY:
                 pod.owner, self.handed_over = MOVE.owner, True
             case Action.TIDY:
@@ -205,7 +216,9 @@ class Run:
             if cluster.serving <= cluster.desired:
                 assert cluster.serving > 1, "we take away the last pod"
                 asks = action is Action.EVICT_STAND_IN or step.ask_pdb_about
-                assert asks, "a short workload loses a pod without its PDB being asked"
+                assert asks or pod.name in cluster.debited, (
+                    "a short workload loses a pod without its PDB being asked"
+                )
         if action in (Action.DELETE_STAND_IN, Action.EVICT_STAND_IN):
             assert not self.handed_over, "the ReplicaSet's own pod is deleted"
             tried_in_vain = cluster.seconds > WITHDRAWAL_TIMEOUT.total_seconds()
@@ -231,7 +244,8 @@ class Run:
     def check_write(self, step):
         """By the cluster as it is at the write, which the preconditions vouch for."""
         cluster, stand_in = self.cluster, self.cluster.stand_in
-        if step.action in (*HAND_OVERS, Action.WITHDRAW_OLD_POD) and cluster.exists(cluster.old):
+        needs_consent = cluster.exists(cluster.old) and MOVE.pod not in cluster.debited
+        if step.action in (*HAND_OVERS, Action.WITHDRAW_OLD_POD) and needs_consent:
             assert cluster.pdb_allows_evicting(cluster.old), "the PDB does not consent"
         if step.action in HAND_OVERS:
             assert stand_in.ready, "the stand-in is not Ready"
@@ -275,17 +289,53 @@ class Run:
             assert pod.annotations == (own if pod is cluster.old else {}), "a mark is left"
             assert marks.STAND_IN not in pod.labels, "a stand-in is left"
             assert not pod.withdrawn, "a pod is left out of its Service"
+            assert pod.name not in cluster.debited, "a pod is left out of its PDB's count"
 
 
-def test_whatever_happens_a_move_keeps_its_promises_and_ends():
+class RunBesideADrain(Run):
+    """Nothing fails, so only the move and the drain could break the PDB."""
+
+    def __init__(self, seed):
+        super().__init__(seed)
+        self.events_left, self.most_events = 0, 1
+        self.were_serving = self.cluster.serving
+
+    def check_nothing_is_left(self):
+        super().check_nothing_is_left()
+        self.maybe_an_event(may_kill=False)  # the last step can be raced too
+
+    def maybe_an_event(self, may_kill):
+        cluster = self.cluster
+        a_pod_has_just_gone = cluster.serving < self.were_serving  # the worst moment
+        if a_pod_has_just_gone or self.random.random() < 0.01:
+            a_drain_evicts_a_sibling(cluster)
+        self.were_serving = cluster.serving
+        if self.random.random() < 0.03:
+            target_is_cordoned(cluster)
+        if may_kill and self.random.random() < 0.01:
+            self.restart_executor()
+        if cluster.pdb_slack is not None:
+            assert cluster.serving >= cluster.desired - cluster.pdb_slack, "the PDB is broken"
+
+
+def steps_of_runs(kind):
     seen = Counter()
     for seed in SEEDS:
-        run = Run(seed)
+        run = kind(seed)
         try:
             run.finish()
         except AssertionError as error:
             error.add_note(f"Seed {seed}, at {run.cluster.seconds} s, after {run.history}")
             raise
         seen.update(run.history)
+    return seen
+
+
+def test_a_move_and_a_drain_never_spend_the_same_disruption():
+    assert steps_of_runs(RunBesideADrain).keys() >= {"moved", "undone", "conflict"}
+
+
+def test_whatever_happens_a_move_keeps_its_promises_and_ends():
+    seen = steps_of_runs(Run)
     writes = set(Action) - {Action.WAIT}
     assert seen.keys() >= {*writes, "moved", "undone", "missed", "held", "conflict", "refusal"}
