@@ -65,5 +65,5 @@ def why_pdb_forbids_eviction(pod: Pod, cluster: Cluster) -> Refusal | None:
         return None
     pdb = its_pdbs[0]
     if refusal := pdbs.why_exhausted(pdb, "evict"):
-        return replace(refusal, transient=pdb.status.current_healthy < pdb.status.expected_pods)
+        return replace(refusal, transient=pdb.status.lacks_a_healthy_pod)
     return why_pdb_counts_on_stranded(pdb, cluster) if serves(pod, cluster) else None

@@ -106,9 +106,8 @@ class Obstacles(Guards):
         elif refusal.code in get_args(Waiver):
             yield from self._local_data(facts.pod, facts.template)
         elif refusal.code == "pdb-exhausted":
-            status = facts.pdbs[0].status  # with every pod healthy, it will never allow more
-            lacks_a_pod = status.current_healthy < status.expected_pods
-            yield Obstacle.of(refusal, passing=lacks_a_pod or refusal.transient)
+            may_pass = facts.pdbs[0].status.lacks_a_healthy_pod or refusal.transient
+            yield Obstacle.of(refusal, passing=may_pass)
         elif refusal.code != "earlier-stand-in-exists":  # that is no obstacle to its siblings
             yield refusal
 

@@ -25,6 +25,11 @@ class PdbStatus(Struct, frozen=True):
     disrupted_pods: dict[str, Time] = EMPTY  # about to go, and already taken off that number
     conditions: tuple[Condition, ...] = ()
 
+    @property
+    def lacks_a_healthy_pod(self) -> bool:
+        """With every pod healthy, the PDB will never allow more than it does now."""
+        return self.current_healthy < self.expected_pods
+
 
 class PodDisruptionBudget(Object, frozen=True):
     spec: PdbSpec = PdbSpec()
