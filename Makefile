@@ -25,11 +25,10 @@ demo: $(READY)
 demo-pipeline: $(READY)
 	$(BIN)/trimtab demo --pipeline
 
-# Unit tests run apart, as a long computation would stall the simulated nodes on its event loop.
-# The fault test's twenty processes would starve the other servers, so those come after it.
+# One after another. Linux shares the CPU by session, and each of the lab's processes has its own,
+# so tests that ran beside them would starve.
 test: $(READY)
-	$(MAKE) --jobs 2 --keep-going --no-print-directory fault-test unit
-	$(MAKE) --no-print-directory server-tests
+	$(MAKE) --jobs 1 --keep-going --no-print-directory unit fault-test server-tests
 
 # These mostly wait, so more workers than cores pays. Each worker starts its own lab, whose
 # programs spend less CPU on one thread each.
@@ -40,7 +39,7 @@ fault-test: $(READY)
 	GOMAXPROCS=1 $(BIN)/pytest -q -m faults tests/benchmarks
 
 unit: $(READY)
-	nice $(BIN)/pytest -q -n 2 -m "not servers"
+	$(BIN)/pytest -q -n 2 -m "not servers"
 
 faults: $(READY)
 	$(BIN)/python -m benchmarks.faults
