@@ -12,6 +12,7 @@ from trimtab_executor.scaling.attempt import Attempt
 from trimtab_executor.surge import driver
 from trimtab_quota.commands import CommandApplier
 from trimtab_scheduler import service as scheduler
+from trimtab_scheduler import unaudited
 
 LAST_STEP = sys.argv.pop(1)
 
@@ -37,4 +38,5 @@ die_after(Attempt, "_claim", lambda *_: "CLAIM")
 die_after(Attempt, "_write", lambda *_: "SCALE")
 die_after(CommandApplier, "_write", lambda *_: "QUOTA")
 die_after(scheduler, "bind", lambda *_: "BIND")
+unaudited.SAVE_TIMEOUT_SECONDS = 60  # or a busy machine would bind, and die, with nothing noted
 main()

@@ -14,7 +14,7 @@ from trimtab.store.interface import Store
 
 _STORE_KEY = "bindings"
 _MAX_BINDINGS = 20_000
-_SAVE_TIMEOUT_SECONDS = 0.25
+SAVE_TIMEOUT_SECONDS = 0.25
 
 
 class Binding(NamedTuple):
@@ -65,7 +65,7 @@ class UnauditedBindings:
         self._changed.set()
         if not self._store_is_slow:
             try:
-                async with asyncio.timeout(_SAVE_TIMEOUT_SECONDS):
+                async with asyncio.timeout(SAVE_TIMEOUT_SECONDS):
                     await self._next_save.wait()
             except TimeoutError:
                 self._store_is_slow = True
