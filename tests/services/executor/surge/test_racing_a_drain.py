@@ -1,10 +1,10 @@
 """A drain evicts another replica in the instant before a PDB's status shows a surge's step."""
 
 import signal
-from contextlib import contextmanager
 
 import pytest
 
+from benchmarks.faults.rig import frozen
 from tests.services.executor.helpers import budget_counts, chooses
 from trimtab.kube.api import ApiError
 from trimtab.objects import marks
@@ -14,14 +14,9 @@ from trimtab_executor.surge.steps import Action
 from trimtab_lab.lab import until
 
 
-@contextmanager
 def controllers_frozen(scene):
     """That instant then lasts."""
-    scene.lab.plane.processes.send("kube-controller-manager", signal.SIGSTOP)
-    try:
-        yield
-    finally:
-        scene.lab.plane.processes.send("kube-controller-manager", signal.SIGCONT)
+    return frozen(scene.lab.plane.processes, "kube-controller-manager")
 
 
 async def a_move_with_a_ready_stand_in(scene, withdraw):
