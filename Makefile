@@ -26,7 +26,8 @@ demo-pipeline: $(READY)
 	$(BIN)/trimtab demo --pipeline
 
 # One after another. Linux shares the CPU by session, and each of the lab's processes has its own,
-# so tests that ran beside them would starve.
+# so tests that ran beside them would starve. And a unit test's long computation would stall the
+# simulated nodes that share its event loop.
 test: $(READY)
 	$(MAKE) --jobs 1 --keep-going --no-print-directory unit fault-test server-tests
 
